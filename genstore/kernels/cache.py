@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numba
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
@@ -22,6 +23,10 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
     callees are compiled in.
     """
 
+    def __init__(self, folder: str, stem: str, sources: str) -> None:
+        super().__init__(folder, stem, sources)
+        self._stem, self._sources = stem, sources
+
     def save(self, key: Any, data: Any) -> None:
         self._save_data(self._name(key), data)
 
@@ -29,13 +34,17 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
         return self._load_data(self._name(key))
 
     def _name(self, key: Any) -> str:
-        digest = _digest(repr((self._version, self._source_stamp, key)).encode())
-        return f"{Path(self._index_name).stem}.{digest}.nbc"
+        digest = _digest(repr((numba.__version__, self._sources, key)).encode())
+        return f"{self._stem}.{digest}.nbc"
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
+    _cache_file: Any
+
     def __init__(self, function: Any) -> None:
         super().__init__(function)
+        if not isinstance(self._cache_file, IndexDataCacheFile):
+            raise TypeError("numba would not use the files that are put in its place")
         sources = _checksum(function.__module__)
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, sources)
 

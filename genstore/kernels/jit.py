@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.cache import KernelCache
+from genstore.kernels import compiler
 
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
@@ -18,6 +18,14 @@ UInt32s = NDArray[np.uint32]
 UInt64s = NDArray[np.uint64]
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# numba would load cached code that has no bounds checks, even when they are asked for.
+_CACHES = not (numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT) and compiler.has(
+    "caching:FunctionCache._load_overload",
+    "caching:FunctionCache._index_key",
+    "caching:IndexDataCacheFile._load_data",
+    "caching:IndexDataCacheFile._save_data",
+)
 
 # Kernels never allocate: their callers pass the space in. That lets them do without numba's
 # reference counts, whose atomic operations on shared indexes would make threads wait on each other.
@@ -33,9 +41,11 @@ boolean: Callable[[Any], bool] = cast(Any, np.bool_)
 def kernel(function: F) -> F:
     """Compile on first use, and keep the machine code on disk."""
     compiled = numba.njit(function, **_OPTIONS)
-    # numba would load cached code that has no bounds checks, even when they are asked for.
-    if not (numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT):
-        with suppress(RuntimeError, OSError):  # no folder to write to, or no source to read
+    if _CACHES:
+        from genstore.kernels.cache import KernelCache
+
+        # No folder to write to, no source to read, or a numba whose cache is built otherwise.
+        with suppress(RuntimeError, OSError, AttributeError, TypeError):
             compiled._cache = KernelCache(function)
     return cast(F, compiled)
 

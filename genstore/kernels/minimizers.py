@@ -16,11 +16,14 @@ Each step is a short loop over a block of k-mers that stays in the first-level c
 at a time. Hashes take 32-bit lanes where they fit.
 """
 
+import functools
+import random
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels import compiler
 from genstore.kernels.bases import AMBIGUOUS, encode, encode_reverse_complement
 from genstore.kernels.intrinsics import find_byte, trailing_ones
 from genstore.kernels.jit import (
@@ -99,6 +102,31 @@ class Scratch(NamedTuple):
 
 
 def scratch_for(scheme: Scheme, longest: int) -> Scratch:
+    """Room to sketch sequences of up to `longest` bases, once the compiled code has proved true."""
+    _check_compiled(scheme)
+    return _scratch(scheme, longest)
+
+
+@functools.cache
+def _check_compiled(scheme: Scheme) -> None:
+    """Compare with the definition on one short text, so that a fault of LLVM's loses no read."""
+    k, w, _ = scheme
+    rng, codes = random.Random(0), [0]
+    while len(codes) < 200:  # with no homopolymer, so that compressing changes nothing
+        codes.append((codes[-1] + rng.randint(1, 3)) % 4)
+    mix, mask, hashes = getattr(_mix, "py_func", _mix), 4**k - 1, []
+    forward = reverse = 0
+    for code in codes:
+        forward, reverse = (forward << 2 | code) & mask, reverse >> 2 | 3 - code << 2 * k - 2
+        hashes.append(mix(min(forward, reverse), mask, 64))
+    text, found = np.frombuffer(b"ACGT", np.uint8)[codes], Minimizers.room_for(len(codes))
+    count = sketch(text, False, scheme, _scratch(scheme, len(text)), found, 0)
+    expected = {min(hashes[i : i + w]) for i in range(k - 1, len(codes) - w + 1)}
+    if set(found.hashes[:count].tolist()) != expected:
+        compiler.refuse("compiles the minimizers' vector code wrongly for this CPU")
+
+
+def _scratch(scheme: Scheme, longest: int) -> Scratch:
     lane = np.int32 if scheme.k <= 15 and not scheme.compress_homopolymers else np.int64
     return Scratch(
         codes=np.empty(longest + 64, np.uint8),

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from genstore.kernels.compiler import cpu_features
 from genstore.kernels.intrinsics import _address, _check_span
 
 _VECTOR_BITS = 512
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-CAN_APPEND = "+avx512f" in _FEATURES.split(",")
+CAN_APPEND = "+avx512f" in cpu_features()
 
 
 def aligned_zeros(count: int, dtype: Any) -> NDArray[Any]:
@@ -184,10 +184,12 @@ def _base_shifts(typing_context: Any, word: Any, falling: Any, like: Any) -> Any
         low = _as_vector(context, builder, vector, types.uint64, word)
         if vector.lane.bitwidth == 64:
             return builder.lshr(low, shifts)
-        high = _as_vector(context, builder, vector, types.uint64, builder.lshr(word, _INT64(32)))
-        prototype = ir.FunctionType(vector.llvm, [vector.llvm] * 3)
-        funnel = cgutils.get_or_insert_function(builder.module, prototype, "llvm.fshr.v16i32")
-        return builder.call(funnel, [high, low, shifts])
+        # Not `llvm.fshr`, which numba 0.61's LLVM compiles wrongly for these shifts. The high
+        # half moves in two steps, because a shift by all 32 bits is undefined.
+        doubled = builder.shl(builder.lshr(word, _INT64(32)), _INT64(1))
+        high = _as_vector(context, builder, vector, types.uint64, doubled)
+        rest = builder.sub(vector.llvm([31] * vector.lanes), shifts)
+        return builder.or_(builder.lshr(low, shifts), builder.shl(high, rest))
 
     return vector(types.uint64, types.boolean, like), generate
 

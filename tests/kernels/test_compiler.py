@@ -1,0 +1,52 @@
+"""A numba that has changed gives an error or takes a slower path, and never a wrong answer."""
+
+import subprocess
+import sys
+
+import pytest
+
+from genstore import GenstoreError
+from genstore.kernels import minimizers
+
+SCRIPT = """
+import numba.core.caching, numba.core.codegen, numba.core.cpu, numpy as np
+{change}
+from genstore.kernels import bases, vectors
+print(bases.pack(np.frombuffer(b"CAAA", np.uint8))[0], len(bases._pack.stats.cache_hits))
+"""
+
+
+def after(change):
+    command = [sys.executable, "-c", SCRIPT.format(change=change)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del numba.core.caching.IndexDataCacheFile",
+        "del numba.core.caching.Cache._load_overload",
+        "numba.core.caching.Cache.__init__ = lambda self, function: None",
+    ],
+)
+def test_with_another_cache_the_kernels_are_compiled_anew(change):
+    assert after(change).stdout.split() == ["1", "0"]
+
+
+def test_without_a_required_part_the_error_names_it():
+    change = "numba.core.cpu.CPUTargetOptions = object"
+    assert "lacks numba.core.cpu.CPUTargetOptions._nrt" in after(change).stderr
+
+
+def test_vector_code_that_was_compiled_wrongly_is_refused(monkeypatch):
+    sketch = minimizers.sketch
+
+    def faulty(text, reverse, scheme, scratch, out, count):
+        count = sketch(text, reverse, scheme, scratch, out, count)
+        out.hashes[3] ^= 1
+        return count
+
+    monkeypatch.setattr(minimizers, "sketch", faulty)
+    minimizers._check_compiled.cache_clear()
+    with pytest.raises(GenstoreError, match="compiles the minimizers' vector code wrongly"):
+        minimizers.scratch_for(minimizers.Scheme(15, 10, False), 100)
