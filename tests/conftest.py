@@ -1,7 +1,17 @@
+import importlib
 import os
+import pkgutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import genstore
+
+# hypothesis draws on the constants of the modules that are loaded. With all of them there from the
+# start, a test's examples do not depend on which tests its worker ran before it.
+for module in pkgutil.walk_packages(genstore.__path__, "genstore."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
 
 settings.register_profile(
     "quick",
@@ -15,6 +25,11 @@ settings.register_profile(
     "long", settings.get_profile("quick"), derandomize=False, max_examples=3000
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes stay out of tests' ids. gzip's hold the time, and all workers must collect the same."""
+    return argname if isinstance(val, bytes) else None
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -144,7 +144,7 @@ def test_the_result_behaves_as_an_array():
         ([1, 2], {}, "not list"),
         ([], {}, "not list"),
         (None, {}, "not NoneType"),
-        (__file__, {}, "not FASTA"),
+        pytest.param(__file__, {}, "not FASTA", id="a script"),
         (b"a", {"gpus": 0}, "gpus"),
         (b"a", {"gpus": 1.5}, "gpus"),
         (b"a", {"gpus": 9}, "8"),

@@ -3,14 +3,13 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 
 import genstore as gs
 from genstore.studies.sweeps import tasks
@@ -210,13 +209,18 @@ def test_the_cache_goes_by_content(files, counted, tmp_path):
 def test_a_killed_sweep_resumes(stated, counted, tmp_path):
     stated.save(tmp_path / "run.json")
     grid = {"ssd.channels": [4, 8], "host.cores": list(range(1, 16))}
-    script = f"import genstore as gs; gs.sweep('run.json', {grid}, cache='cache', workers=1)"
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as child:
-        while child.poll() is None and not any(
-            log.stat().st_size for log in tmp_path.glob("cache/*.jsonl")
-        ):
-            time.sleep(0.005)
-        child.kill()
+    script = f"""
+import glob, os, genstore as gs
+from genstore.studies.sweeps import tasks
+replay = tasks.replay_points
+def replay_points(*arguments):
+    if any(map(os.path.getsize, glob.glob("cache/*.jsonl"))):
+        os.kill(os.getpid(), 9)
+    return replay(*arguments)
+tasks.replay_points = replay_points
+gs.sweep("run.json", {grid}, cache="cache", workers=1)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
     table = gs.sweep(tmp_path / "run.json", grid, cache=tmp_path / "cache", workers=1)
     assert 0 < counted["points"] < 30
     pd.testing.assert_frame_equal(table, gs.sweep(stated, grid, cache=False), check_exact=True)
@@ -235,22 +239,16 @@ def test_threads_processes_and_dask_agree_though_a_worker_is_killed(stated, tmp_
         check(pool)
     local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # it still serves /health
+    marker = tmp_path / "killed"
+
+    class KillTheFirstAtWork(WorkerPlugin):
+        def transition(self, key, start, finish, **details):
+            if finish == "executing" and "replay_points" in str(key):
+                with suppress(FileExistsError):
+                    marker.touch(exist_ok=False)
+                    os.kill(os.getpid(), signal.SIGKILL)
+
     with LocalCluster(2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
-        victim, pid = min(client.run(os.getpid).items())
-        killed, ended = threading.Event(), threading.Event()
-
-        def kill_it_at_work():
-            while not ended.wait(0.005):
-                if any("replay_points" in str(key) for key in client.processing()[victim]):
-                    os.kill(pid, signal.SIGKILL)
-                    return killed.set()
-            return None
-
-        killer = threading.Thread(target=kill_it_at_work)
-        killer.start()
-        try:
-            check(client)
-        finally:
-            ended.set()
-            killer.join()
-        assert killed.is_set()
+        client.register_plugin(KillTheFirstAtWork())
+        check(client)
+    assert marker.exists()
