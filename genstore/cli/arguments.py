@@ -131,7 +131,7 @@ def _add_filter(command: argparse.ArgumentParser) -> None:
     add(
         "--preset",
         metavar="P",
-        help=f"nm: {_PRESETS} (default: the index's; sr for pairs; map-ont)",
+        help=f"nm: {_PRESETS} (default: the index's, or else chosen from the reads)",
     )
     add(
         "--rule",

@@ -28,8 +28,16 @@ def add_sample(command: argparse.ArgumentParser) -> None:
         help="FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
     )
     add("reads2", metavar="READS2", nargs="?", default=None, help="the second mates")
-    add("--interleaved", action="store_true", help="READS holds pairs")
+    add_interleaved(command)
     add_progress(command)
+
+
+def add_interleaved(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--interleaved",
+        action=argparse.BooleanOptionalAction,
+        help="READS holds pairs (default: if neighbouring reads are named as mates)",
+    )
 
 
 def add_progress(command: argparse.ArgumentParser) -> None:

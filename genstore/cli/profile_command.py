@@ -4,7 +4,7 @@ import argparse
 
 import genstore
 from genstore.cli.commands import Options, simulate
-from genstore.cli.options import add_progress, add_simulating
+from genstore.cli.options import add_interleaved, add_progress, add_simulating
 from genstore.errors import ConfigError
 
 
@@ -27,7 +27,7 @@ def add_profile(command: argparse.ArgumentParser) -> None:
         metavar=("NAME READS", "READS2"),
         help="in place of READS, once for each sample: all share one pass over the database",
     )
-    add("--interleaved", action="store_true", help="READS holds pairs")
+    add_interleaved(command)
     add("--abundance", metavar="map|stats", help="place the reads (default), or use k-mer counts")
     add("-o", "--out", required=True, metavar="OUT", help="a CAMI profile; - is standard output")
     add("--table", metavar="CSV", help="a row for each species, with the evidence")

@@ -7,6 +7,7 @@ before a cut. So this module drives their decompressors itself.
 import bz2
 import io
 import lzma
+import re
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -14,6 +15,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 _PIECE_BYTES = 2**17
 _HEADER_BYTES = 18
+_MOST_TRAILING_BYTES = 2**12
+_MOST_RAZF_BLOCKS = 2**24  # of 32 KiB each
+_TEXT = re.compile(rb"\s*[!-~][\t\n\r -~\x80-\xff]*\0*")
 
 
 class _OnFirstUse:
@@ -42,7 +46,7 @@ class Codec(NamedTuple):
 CODECS = [
     Codec(
         "gzip",
-        (b"\x1f\x8b",),
+        (b"\x1f\x8b\x08",),
         ".gz",
         lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
         lambda: isal_zlib.compressobj(1, wbits=31),
@@ -57,12 +61,12 @@ CODECS = [
         lzma.LZMACompressor,
         lambda: lzma.LZMAError,
     ),
-    # pzstd starts with a frame that is to be skipped.
+    # pzstd and the seekable format have frames that are to be skipped.
     Codec(
         "zstd",
-        (b"\x28\xb5\x2f\xfd", b"P*M\x18"),
+        (b"\x28\xb5\x2f\xfd", *(b"%c*M\x18" % kind for kind in range(0x50, 0x60))),
         ".zst",
-        lambda: zstd.ZstdDecompressor(),
+        lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}),
         lambda: zstd.ZstdCompressor(),
         lambda: zstd.ZstdError,
     ),
@@ -82,7 +86,7 @@ class Decompressed:
         self._pending = head or raw.read(_HEADER_BYTES)
         self._codec = next((c for c in CODECS if self._pending.startswith(c.magic)), None)
         self._member: Any = None
-        self._needs_end_marker = False
+        self._needs_end_marker = self._has_index = False
 
     def readinto(self, buffer: memoryview) -> int:
         """Fill some of `buffer`. Returns 0 only at the end."""
@@ -119,13 +123,51 @@ class Decompressed:
             if not self._member.eof:
                 return True
             self._pending, self._member = self._member.unused_data, None
+            if self._has_index:
+                self._skip_razf_index()
         while len(head := self._pending.lstrip(b"\0")) < _HEADER_BYTES:  # zeros may pad a stream
             if not (more := self._raw.read(_PIECE_BYTES)):
                 break
             self._pending = head + more
+        if head and not head.startswith(codec.magic):
+            _check_trailing(codec, head + self._raw.read(_MOST_TRAILING_BYTES + 1))
+            head = b""
         self._pending = head
         if head:
             # Every BGZF block is a whole gzip file, so only the empty one at the end shows a cut.
             self._needs_end_marker = head[12:16] == b"BC\2\0" and head[16:18] != b"\x1b\0"
+            self._has_index = head[12:16] == b"RAZF"
             self._member = codec.decompressor()
         return bool(head)
+
+    def _skip_razf_index(self) -> None:
+        """Early samtools wrote references, hs37d5 among them, as gzip and then an index.
+
+        That is a count of blocks, a long offset for each 2^17 of them, a short offset for each,
+        and two sizes.
+        """
+        rest = self._pending + self._raw.read(4)
+        blocks = int.from_bytes(rest[:4])
+        size = 4 + 8 * (1 + (blocks >> 17)) + 4 * blocks + 16
+        if blocks < _MOST_RAZF_BLOCKS:
+            rest = (rest + self._raw.read(max(0, size - len(rest))))[size:]
+        self._pending = rest
+
+
+def _check_trailing(codec: Codec, rest: bytes) -> None:
+    """gzip ignores whatever follows its last stream. Here that must not look like lost data."""
+    if any(magic.startswith(rest) for magic in codec.magic):
+        raise DamagedError(f"the {codec.name} data ends early: the file is cut short")
+    magics = [magic for other in CODECS for magic in other.magic]
+    if (
+        len(rest) > _MOST_TRAILING_BYTES
+        or _TEXT.fullmatch(rest)
+        or any(magic in rest for magic in magics)
+        # A stream with a damaged start: most of its magic number, or gzip's closing size.
+        or any(sum(map(int.__eq__, rest, magic)) > len(magic) // 2 for magic in magics)
+        or _HEADER_BYTES < len(rest) < 2 * int.from_bytes(rest[-4:], "little") < 2**20
+    ):
+        raise DamagedError(
+            f"trailing bytes follow the end of the {codec.name} data, and may be more records: "
+            "another kind of file was appended, or a later part is damaged"
+        )

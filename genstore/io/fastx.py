@@ -9,7 +9,7 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from genstore.errors import InputError
-from genstore.io.compression import DamagedError, Decompressed
+from genstore.io.compression import CODECS, DamagedError, Decompressed
 from genstore.io.container import SIGNATURE
 from genstore.io.paths import PathLike, display_name, open_input
 from genstore.io.unaligned import UnalignedReads, is_bam_or_cram
@@ -23,11 +23,22 @@ BATCH_RECORDS = 2**15
 MAX_READ_BYTES = 2**28
 MAX_CONTIG_BYTES = 2**31 - 2**20  # positions within a sequence are 32-bit
 _HEAD_BYTES = 2**12
-_SAM_HEADERS = (b"@HD\tVN:", b"@SQ\tSN:")
 _SLACK_BYTES = 2**16
+_PEEK_BYTES = 2**21
 _MAX_BLANK_BYTES = 2**24
 _NOT_A_BASE = re.compile(rb"[^ACGTURYSWKMBDHVNX.-]", re.IGNORECASE)
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+# Files that are often given by mistake: where each kind has its magic number, and what to do.
+_OTHER_KINDS: list[tuple[int, tuple[bytes, ...], str]] = [
+    (257, (b"ustar\0", b"ustar  \0"), "a tar archive: unpack it, or pipe `tar -xOf` into `-`"),
+    (0, (b"PK\3\4",), "a zip archive: unpack it, or pipe `unzip -p` into `-`"),
+    (0, (b"7z\xbc\xaf", b"Rar!"), "an archive: unpack it"),
+    (0, tuple(m for c in CODECS for m in c.magic), "compressed twice: decompress it once"),
+    (0, (b"@HD\tVN:", b"@SQ\tSN:"), "SAM: convert it with `samtools fastq`"),
+    (0, (b"NCBI.sra",), "an SRA archive: convert it with `fasterq-dump`"),
+    (0, (b"\xff\xfe", b"\xfe\xff"), "UTF-16 text: save it as UTF-8"),
+]
 
 _PROBLEMS = {
     Stop.NO_HEADER: "expected a header that starts with {marker!r}, found {line!r}",
@@ -88,15 +99,32 @@ class FastxReader:
             self._files = opening.pop_all()
 
     @property
-    def paired(self) -> bool | None:
-        """Whether it holds mates, if the file itself says, as BAM and CRAM do."""
-        return self._stream.paired if isinstance(self._stream, UnalignedReads) else None
+    def unaligned(self) -> UnalignedReads | None:
+        """What BAM and CRAM say beside their reads."""
+        return self._stream if isinstance(self._stream, UnalignedReads) else None
 
     def take(
         self, records: int = BATCH_RECORDS, nbytes: int | None = None, multiple: int = 1
     ) -> Records:
         """Up to `records` more, or none at the end. Stops at a `multiple` once past `nbytes`."""
         nbytes = BATCH_BYTES if nbytes is None else nbytes
+        batch, offset = self._parse(records, nbytes, multiple)
+        # The next batch will be about as long. What is read beyond it has to be copied.
+        longest = int((batch.ends - batch.starts).max(initial=0))
+        self._text, self._wanted = (
+            self._text[offset:],
+            offset + min(2 * longest, offset // 4) + _SLACK_BYTES,
+        )
+        self.records += len(batch.starts)
+        if self.unaligned is not None:
+            batch.flags[:] = self.unaligned.take_flags(len(batch.starts))
+        return batch
+
+    def peek(self, records: int) -> Records:
+        """Up to `records` more, which `take` gives again. Long reads come in fewer, even pairs."""
+        return self._parse(records, _PEEK_BYTES, 4)[0]
+
+    def _parse(self, records: int, nbytes: int, multiple: int) -> tuple[Records, int]:
         if not self.records:
             self._wanted = min(nbytes, BATCH_BYTES) * 3 // 2 + _SLACK_BYTES
         while True:
@@ -104,19 +132,10 @@ class FastxReader:
             batch = Records.room_for(self._text, records)
             count, offset, stop = fastx.parse(batch, self.is_fastq, self._ended, nbytes, multiple)
             if stop in (Stop.FULL, Stop.END):
-                break
+                return batch.select(slice(count)), offset
             if (problem := self._problem(stop, offset)) is not None:
                 raise InputError(self.name, problem, self.records + count + 1)
             self._wanted = min((2 if count else 4) * len(self._text), offset + self._limit)
-        batch = batch.select(slice(count))
-        # The next batch will be about as long. What is read beyond it has to be copied.
-        longest = int((batch.ends - batch.starts).max(initial=0))
-        self._text, self._wanted = (
-            self._text[offset:],
-            offset + min(2 * longest, offset // 4) + _SLACK_BYTES,
-        )
-        self.records += count
-        return batch
 
     def __iter__(self) -> Iterator[Records]:
         while len((batch := self.take()).starts):
@@ -156,8 +175,9 @@ class FastxReader:
             raise InputError(
                 self.name, "this is an index: it must be a plain file, in the reference's place"
             )
-        if head.startswith(_SAM_HEADERS):
-            raise InputError(self.name, "this is SAM: convert it with `samtools fastq`", 1)
+        for offset, magic, what in _OTHER_KINDS:
+            if head.startswith(magic, offset):
+                raise InputError(self.name, f"this is {what}", 1)
         if head[:1] not in (b"@", b">", b""):
             raise InputError(self.name, f"not FASTA or FASTQ: it starts with {head[:20]!r}", 1)
         return head[:1] != b">"

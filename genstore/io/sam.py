@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,7 @@ from genstore.io.paths import PathLike, is_file
 from genstore.io.reference import Reference
 
 FORMATS = ("sam", "bam", "cram", "paf")
-# Section 1.2.1 of the SAM specification.
-_CONTIG_NAME = re.compile(r"(?![*=])[0-9A-Za-z!#$%&*+./:;=?@^_|~-]+")
+_CONTIG_NAME = re.compile(r"(?![*=])[!-~]+")
 _HEADER_FIELD = re.compile(r"[A-Za-z][A-Za-z0-9]:[^\x00-\x1f]+")
 
 
@@ -46,56 +46,106 @@ def read_group(text: str) -> dict[str, str]:
     return group
 
 
+def group_line(group: dict[str, str]) -> str:
+    return "\t".join(["@RG", *map(":".join, group.items())])
+
+
+def identifier(line: str) -> str:
+    """The ID of a header line."""
+    return next((field[3:] for field in line.split("\t") if field.startswith("ID:")), "")
+
+
+def groups_of(headers: Mapping[str, Sequence[str]], used: Iterable[str]) -> list[str]:
+    """The @RG lines of these files, and a bare one for any other ID that reads have `used`."""
+    lines: dict[str, tuple[str, str]] = {}
+    for file, header in headers.items():
+        for line in (line for line in header if line.startswith("@RG")):
+            first, other = lines.setdefault(identifier(line), (line, file))
+            if set(first.split("\t")) != set(line.split("\t")):
+                raise InputError(
+                    file,
+                    f"its read group {identifier(line)!r} is another than that of {other}; "
+                    "rename one with `samtools addreplacerg`, or map the files apart",
+                )
+    bare = [f"@RG\tID:{name}" for name in used if name not in lines]
+    return [line for line, _ in lines.values()] + bare
+
+
 @dataclass(frozen=True)
 class Genome:
     """A checked copy of the reference as plain FASTA, which other programs may read and index.
 
     Attributes:
         lengths: Of each contig by name, in order.
-        checksums: For CRAM, each contig's MD5. Beside the copy is a file of that name with the
-            contig's bases, which is how htslib finds a reference that it is not to index.
+        offsets: Where its one line of bases starts in the copy.
+        checksums: For CRAM, its MD5.
     """
 
     path: Path
     original: PathLike
     lengths: dict[str, int]
+    offsets: dict[str, int]
     checksums: dict[str, str]
     provenance: dict[str, Any]
 
     @classmethod
-    def copy(cls, original: PathLike, folder: Path, for_cram: bool) -> "Genome":
+    def copy(cls, original: PathLike, folder: Path, format: str) -> "Genome":
         reference, path = Reference(original), folder / "reference.fa"
         lengths: dict[str, int] = {}
-        checksums = {}
+        offsets, checksums, written = {}, {}, 0
         with Outputs() as outputs:
             fasta = outputs.open(path)
             for (bases, starts, ends), first in reference.batches():
                 for name, start, end in zip(reference.names[first:], starts, ends, strict=True):
-                    if name in lengths or not _CONTIG_NAME.fullmatch(name):
-                        problem = "occurs twice" if name in lengths else "is not allowed in SAM"
+                    if problem := "occurs twice" if name in lengths else _unfit(name, format):
                         message = f"the name {name!r} {problem}; rename the sequence"
                         raise InputError(reference.name, message, len(lengths) + 1)
-                    lengths[name] = int(end - start)
+                    lengths[name], offsets[name] = int(end - start), written + len(name) + 2
+                    written = offsets[name] + lengths[name] + 1
                     for piece in (f">{name}\n".encode(), bases[start:end].data, b"\n"):
                         fasta.write(piece)
-                    if for_cram:
+                    if format == "cram":
                         upper = bases[start:end].tobytes().upper()
                         checksums[name] = hashlib.md5(upper, usedforsecurity=False).hexdigest()
-                        (folder / checksums[name]).write_bytes(upper)
-        return cls(path, original, lengths, checksums, reference.provenance())
+        return cls(path, original, lengths, offsets, checksums, reference.provenance())
 
-    def header(self, group: dict[str, str], others: Iterable[bytes], command: str) -> bytes:
-        """`others` are the mapper's own lines. SAM has no place for an empty contig."""
+    def bases(self, contig: str, start: int, length: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.offsets[contig] + start)
+            return file.read(length)
+
+    def header(self, lines: Iterable[str], command: str) -> bytes:
+        """With these @RG, @PG and @CO lines. SAM has no place for an empty contig."""
         home = Path(self.original).resolve()
         location = f"\tUR:{_printable(str(home))}" if is_file(self.original) else ""
-        lines = ["@HD\tVN:1.6\tSO:unsorted\tGO:query"]
+        text = ["@HD\tVN:1.6\tSO:unsorted\tGO:query"]
         for name, length in self.lengths.items():
             more = f"\tM5:{self.checksums[name]}{location}" if self.checksums else ""
-            lines += [f"@SQ\tSN:{name}\tLN:{length}{more}"] if length else []
-        if group:
-            lines.append("\t".join(["@RG", *map(":".join, group.items())]))
-        own = f"@PG\tID:genstore\tPN:genstore\tVN:{__version__}\tCL:{_printable(command)}\n"
-        return "".join(f"{line}\n" for line in lines).encode() + b"".join(others) + own.encode()
+            text += [f"@SQ\tSN:{name}\tLN:{length}{more}"] if length else []
+        own = f"@PG\tID:genstore\tPN:genstore\tVN:{__version__}\tCL:{_printable(command)}"
+        text += _with_distinct_programs([*dict.fromkeys(lines), own])
+        return "".join(f"{line}\n" for line in text).encode(errors="surrogateescape")
+
+
+def _unfit(name: str, format: str) -> str | None:
+    """The specification also forbids brackets and quotes, but minimap2 and htslib take them."""
+    if not _CONTIG_NAME.fullmatch(name):
+        return "is not allowed in SAM, through which every format is written"
+    if "," in name and format != "paf":
+        return "is not allowed in SAM, whose SA tag is parted by commas"
+    return None
+
+
+def _with_distinct_programs(lines: Iterable[str]) -> Iterator[str]:
+    """A program that has run before gets a number, as from samtools."""
+    taken: set[str] = set()
+    for line in lines:
+        if line.startswith("@PG"):
+            name = identifier(line)
+            choices = chain([name], (f"{name}.{number}" for number in count(1)))
+            taken.add(free := next(choice for choice in choices if choice not in taken))
+            line = line.replace(f"\tID:{name}", f"\tID:{free}", 1)
+        yield line
 
 
 def _printable(text: str) -> str:

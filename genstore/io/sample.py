@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,19 +11,26 @@ from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
-from genstore.errors import ConfigError, InputError
+from genstore.errors import ConfigError, GenstoreWarning, InputError
 from genstore.io.fastx import BATCH_BYTES, FastxReader
 from genstore.io.output import Outputs
+from genstore.io.pairing import WINDOW, pairing
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.pipes import read_ahead
-from genstore.kernels import fastx
+from genstore.kernels import fastx, names
 from genstore.kernels.fastx import Records
+from genstore.kernels.jit import Int64s
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 Batch = tuple[Records, ...]  # one for each mate; a pair is never split between batches
 Files = PathLike | Sequence[PathLike]
+
+_HINT = (
+    "; give pairs and single reads apart, or take every read singly with --no-interleaved "
+    "(interleaved=False)"
+)
 
 
 def listed(*files: Files | None) -> list[PathLike]:
@@ -45,14 +53,17 @@ class Sample:
 
     Attributes:
         paths: All of its files.
+        mates: 2 for pairs, and else 1. Unless `interleaved` is given, one file holds pairs if its
+            reads' flags or names say so.
         fragments: The single reads or pairs taken so far.
+        headers: The @RG, @PG and @CO lines of each BAM or CRAM file that has been reached.
     """
 
     def __init__(
         self,
         reads: Files,
         reads2: Files | None = None,
-        interleaved: bool = False,
+        interleaved: bool | None = None,
         progress: bool | None = False,
     ) -> None:
         self._sides = [listed(side) for side in (reads, reads2) if side is not None]
@@ -61,6 +72,7 @@ class Sample:
         _check_files(self._sides, interleaved)
         self.mates = 2 if interleaved else len(self._sides)
         self.fragments = self._read_bytes = 0
+        self.headers: dict[str, list[str]] = {}
         self._progress, self._interleaved = progress, interleaved
         self._bar: tqdm[NoReturn] | None = None
         with ExitStack() as opening:
@@ -68,7 +80,6 @@ class Sample:
             opening.callback(self._batches.close)
             self._next = next(self._batches, None)
             self._files = opening.pop_all()
-        self.longest_at_first = int(self._next[0].sequences.lengths.max()) if self._next else 0
 
     def __enter__(self) -> Self:
         return self
@@ -93,16 +104,18 @@ class Sample:
             self._next = next(self._batches, None)
         self._bar.close()
 
-    def oddity(self) -> str | None:
-        """What to warn of before the first batch is taken: no reads, or undeclared pairs."""
+    def warn_if_empty(self, stacklevel: int) -> None:
+        """Call before the first batch is taken."""
         if self._next is None:
-            return f"{self.name} holds no reads"
-        first = self._next[0]
-        if self.mates == 1 and len(first.starts) > 1:
-            one, two = first.name(0), first.name(1)
-            if one.removesuffix("/1") == two.removesuffix("/2"):
-                return f"{self.name} looks interleaved; say so, or its mates count as single reads"
-        return None
+            warnings.warn(f"{self.name} holds no reads", GenstoreWarning, stacklevel + 1)
+
+    def first_lengths(self) -> Iterator[Int64s]:
+        """The lengths of the first reads, and of those of each later file that is not a pipe."""
+        if self._next is not None:
+            yield self._next[0].sequences.lengths
+        for path in filter(is_file, self._sides[0][1:]):
+            with FastxReader(path) as reader:
+                yield reader.take().sequences.lengths
 
     def _advance(self, nbytes: int) -> None:
         self._read_bytes += nbytes
@@ -119,16 +132,9 @@ class Sample:
                     stack.enter_context(FastxReader(p, self._advance, opened=pipes.get(Path(p))))
                     for p in paths
                 ]
-                if readers[0].paired and not self.fragments:
-                    self.mates = 2
-                if (
-                    len(readers) == 1
-                    and not self._interleaved
-                    and readers[0].paired == (self.mates == 1)
-                ):
-                    raise InputError(
-                        readers[0].name, "a sample cannot mix pairs with single reads", 1
-                    )
+                if not self._interleaved and len(readers) == 1:
+                    self._find_mates(readers[0])
+                self.headers |= {r.name: r.unaligned.header for r in readers if r.unaligned}
                 while len((batch := self._take(readers[0], readers[-1]))[0].starts):
                     formats |= {reader.is_fastq: reader.name for reader in readers}
                     if len(formats) > 1:  # their records could not share an output
@@ -138,9 +144,34 @@ class Sample:
                     self.fragments += len(batch[0].starts)
                     yield batch
 
+    def _find_mates(self, reader: FastxReader) -> None:
+        """The first file with any reads decides `mates`, and the others must agree."""
+        head = reader.peek(WINDOW + 2)
+        if not len(head.starts):
+            return
+        mates = 2 if reader.unaligned and reader.unaligned.paired else 1
+        if self._interleaved is None and not reader.unaligned:
+            paired, single = pairing(head)
+            if paired is not None and single is not None:
+                raise InputError(reader.name, _mixed(head, paired), single + 1)
+            mates = 1 if paired is None else 2
+        if self.fragments and mates != self.mates:
+            raise InputError(reader.name, "a sample cannot mix pairs with single reads", 1)
+        self.mates = mates
+
+    def _take_single(self, reader: FastxReader) -> Records:
+        """Pairs that were appended to single reads would lose their mates."""
+        before, records = reader.records, reader.take()
+        by_names = self._interleaved is None and not reader.unaligned
+        later = by_names and before and len(records.starts) >= WINDOW
+        if later and (paired := pairing(records).first_paired) is not None:
+            raise InputError(reader.name, _mixed(records, paired), before + paired + 1)
+        return records
+
     def _take(self, first: FastxReader, last: FastxReader) -> Batch:
         if self.mates == 1:
-            return (first.take(),)
+            return (self._take_single(first),)
+        hint = _HINT if first is last and self._interleaved is None and not first.unaligned else ""
         before = last.records
         if first is last:
             both = first.take(multiple=2)
@@ -148,14 +179,12 @@ class Sample:
         else:
             ones = first.take(nbytes=BATCH_BYTES // 2)
             batch, stride = (ones, last.take(max(1, len(ones.starts)), sys.maxsize)), 1
-        shared = slice(min(len(mate.starts) for mate in batch))
-        if (row := fastx.first_unpaired(batch[0].select(shared), batch[1])) >= 0:
-            names = f"{batch[1].name(row)!r} is not the mate of {batch[0].name(row)!r}"
-            raise InputError(
-                last.name, f"mates are out of step: {names}", before + stride * (row + 1)
-            )
+        if not (fits := names.are_mates(*batch)).all():
+            row = int(fits.argmin())
+            problem = out_of_step(batch, row) + hint
+            raise InputError(last.name, problem, before + stride * (row + 1))
         if first is last and first.records % 2:
-            raise InputError(first.name, "the last read has no mate", first.records)
+            raise InputError(first.name, f"the last read has no mate{hint}", first.records)
         if first.records != last.records:
             short, long = sorted((first, last), key=lambda reader: reader.records)
             problem = f"the file ends here, but {long.name} has more reads"
@@ -163,7 +192,20 @@ class Sample:
         return batch
 
 
-def _check_files(sides: list[list[PathLike]], interleaved: bool) -> None:
+def out_of_step(batch: Batch, row: int) -> str:
+    one, two = (mate.name(row) for mate in batch)
+    return (
+        f"mates are out of step: {two!r} is not the mate of {one!r}, as names may differ only "
+        "in an ending such as /1 and /2, or _R1 and _R2"
+    )
+
+
+def _mixed(records: Records, paired: int) -> str:
+    mates = f"{records.name(paired)!r} and {records.name(paired + 1)!r}"
+    return f"the file mixes single reads with pairs such as {mates}{_HINT}"
+
+
+def _check_files(sides: list[list[PathLike]], interleaved: bool | None) -> None:
     if interleaved and len(sides) == 2:
         raise ConfigError("interleaved pairs come in one file, but two were given")
     if not sides or not all(sides) or len(sides[0]) != len(sides[-1]):
@@ -185,6 +227,7 @@ class TwoPasses:
     def __init__(self, sample: Sample, folder: Path) -> None:
         self._sample = sample
         self._spools = [folder / f"mate{mate}" for mate in range(sample.mates)]
+        self._flags = folder / "flags"  # of each spooled read, with mates side by side
         self._stamps = self._stamp()
 
     @classmethod
@@ -196,7 +239,10 @@ class TwoPasses:
     def first(self) -> Iterator[Batch]:
         with Outputs() as outputs:
             spools = [] if self._stamps else [outputs.open(path) for path in self._spools]
+            flags = None if self._stamps else outputs.open(self._flags)
             for batch in self._sample.batches("reading"):
+                if flags is not None:
+                    flags.write(np.stack([m.flags for m in batch], 1).astype(np.uint16).tobytes())
                 for spool, mate in zip(spools, batch, strict=False):
                     spool.write(fastx.gather([mate], np.ones(len(mate.starts), np.bool_)).data)
                 yield batch
@@ -210,9 +256,18 @@ class TwoPasses:
             for batch in again.batches(activity):
                 if again.fragments > sample.fragments:
                     break
-                yield batch, slice(again.fragments - len(batch[0].starts), again.fragments)
+                rows = slice(again.fragments - len(batch[0].starts), again.fragments)
+                if not self._stamps:
+                    self._restore_flags(batch, rows.start)
+                yield batch, rows
             if again.fragments != sample.fragments or self._stamp() != self._stamps:
                 raise InputError(sample.name, "changed while it was being read")
+
+    def _restore_flags(self, batch: Batch, first: int) -> None:
+        count = len(batch) * len(batch[0].starts)
+        flags = np.fromfile(self._flags, np.uint16, count, offset=2 * len(batch) * first)
+        for number, mate in enumerate(batch):
+            mate.flags[:] = flags[number :: len(batch)]
 
     def _stamp(self) -> list[tuple[int, int]]:
         """Each file's size and age; or nothing, if any of them is a pipe."""

@@ -11,6 +11,7 @@ from genstore.kernels.fastx import Records
 from genstore.kernels.intrinsics import BLOCK_BYTES, copy_block
 from genstore.kernels.jit import Bytes, Int32s, Int64s, UInt32s, inlined, kernel, signed, unsigned
 from genstore.kernels.minhash import Sketching
+from genstore.kernels.names import name_span
 from genstore.kernels.sam_fields import put_byte, put_number
 
 # One for each read or pair. An unclassified one has -1 as its node and sequence. A region counts
@@ -147,9 +148,7 @@ def _copy_names(records: Records, paired: bool, out: Bytes) -> int:
     at = 0
     for i in range(len(records.starts)):
         first = at
-        for byte in records.text[records.starts[i] + 1 : records.ends[i]]:
-            if byte <= _SPACE:
-                break
+        for byte in records.text[name_span(records, i)]:
             at = put_byte(out, at, byte)
         if paired and at - first > 2 and out[at - 2] == _SLASH and out[at - 1] == _ONE:
             at -= 2

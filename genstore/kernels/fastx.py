@@ -19,9 +19,11 @@ from genstore.kernels.intrinsics import (
 from genstore.kernels.jit import Bytes, Flags, Int64s, indices, inlined, inner, kernel, unsigned
 
 MAX_HEADER_BYTES = 2**24  # room for the methylation tags of a read of megabases
+# What BAM says of a read and FASTQ cannot: a bit of SAM's FLAG, and one beyond them.
+QC_FAIL, NO_QUALITIES = 0x200, 0x1000
 
 _NEWLINE, _RETURN, _SPACE, _TAB = b"\n\r \t"
-_AT, _GREATER, _PLUS, _SLASH, _DOT, _ONE, _TWO = b"@>+/.12"
+_AT, _GREATER, _PLUS = b"@>+"
 _USUAL_LETTERS = tuple(b"ACGTN")
 _FASTQ_EXTRA_BYTES, _FASTA_EXTRA_BYTES = 5, 2  # line feeds, and the "+"
 
@@ -46,6 +48,7 @@ class Records(NamedTuple):
 
     Attributes:
         sizes: Its modelled bytes: those of the record on two or four lines, with a bare "+".
+        flags: `QC_FAIL` and `NO_QUALITIES`, for a read from BAM or CRAM.
     """
 
     text: Bytes
@@ -53,22 +56,24 @@ class Records(NamedTuple):
     ends: Int64s
     sizes: Int64s
     sequences: Sequences
+    flags: Int64s
 
     @classmethod
     def room_for(cls, text: Bytes, records: int) -> "Records":
         starts, ends, sizes, base_starts, base_ends = np.empty((5, records), np.int64)
-        return cls(
-            text, starts, ends, sizes, Sequences(recycled(len(text)), base_starts, base_ends)
-        )
+        sequences = Sequences(recycled(len(text)), base_starts, base_ends)
+        return cls(text, starts, ends, sizes, sequences, np.zeros(records, np.int64))
 
     def select(self, rows: slice) -> "Records":
         bases, base_starts, base_ends = self.sequences
-        columns = (self.starts, self.ends, self.sizes, base_starts, base_ends)
-        starts, ends, sizes, base_starts, base_ends = (
+        columns = (self.starts, self.ends, self.sizes, base_starts, base_ends, self.flags)
+        starts, ends, sizes, base_starts, base_ends, flags = (
             np.ascontiguousarray(c[rows]) for c in columns
         )
         used = bases[: base_ends[-1] if len(base_ends) else 0]
-        return Records(self.text, starts, ends, sizes, Sequences(used, base_starts, base_ends))
+        return Records(
+            self.text, starts, ends, sizes, Sequences(used, base_starts, base_ends), flags
+        )
 
     def name(self, i: int) -> str:
         words = (
@@ -248,31 +253,6 @@ def parse(
         _note(out, count, (start, min(end, size)), filled, length, nbytes)
         count, filled, total = count + 1, filled + length, total + nbytes
     return count, min(at, size), Stop.FULL
-
-
-@inlined
-def _name_end(text: Bytes, start: int, end: int) -> int:
-    while start < end and text[start] > _SPACE:
-        start += 1
-    return start
-
-
-@kernel
-def first_unpaired(first: Records, second: Records) -> int:
-    """The first record whose names differ by more than a final `/1`, `/2`, `.1` or `.2`; or -1."""
-    a, b = first.text, second.text
-    for i in range(len(first.starts)):
-        start_a, start_b = first.starts[i] + 1, second.starts[i] + 1
-        length = _name_end(a, start_a, first.ends[i]) - start_a
-        if length != _name_end(b, start_b, second.ends[i]) - start_b:
-            return i
-        if length > 2 and a[start_a + length - 2] in (_SLASH, _DOT):
-            last_a, last_b = a[start_a + length - 1], b[start_b + length - 1]
-            length -= last_a in (_ONE, _TWO) and last_b in (_ONE, _TWO)
-        for j in range(length):
-            if a[start_a + j] != b[start_b + j]:
-                return i
-    return -1
 
 
 @inlined

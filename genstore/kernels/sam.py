@@ -9,18 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.fastx import Records
+from genstore.kernels.fastx import NO_QUALITIES, QC_FAIL, Records
 from genstore.kernels.intrinsics import find_byte
 from genstore.kernels.jit import Bytes, Flags, Int64s, boolean, indices, inner, kernel, signed
+from genstore.kernels.names import is_numbered, name_span, template_length
 from genstore.kernels.sam_fields import put, put_byte, put_comment, put_number
+from genstore.kernels.uniqueness import TOP_MAPQ
 
 MAX_NAME_BYTES = 254  # in the SAM specification
-# The filter knows that a unique read has no other exact place, but not how near the next best is.
-# So it assumes the worst: a place one base away, and one base in a thousand wrong or variant.
-UNIQUE_MAPQ = 30
 
-_FIXED_BYTES = 128  # of a record: its numbers, tabs and fixed tags
-_TAB, _NEWLINE, _SPACE, _AT, _GREATER, _STAR, _SLASH, _ZERO, _NINE = b"\t\n @>*/09"
+_FIXED_BYTES = 192  # of a record: its numbers, tabs and fixed tags
+_TAB, _NEWLINE, _SPACE, _AT, _GREATER, _STAR = b"\t\n @>*"
 _LETTERS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -32,9 +31,12 @@ def _table(targets: bytes) -> Bytes:
 
 _FORWARD = _table(_LETTERS.replace(b"U", b"T"))
 _COMPLEMENT = _table(_LETTERS.translate(bytes.maketrans(b"ACGTURYKMBVDH", b"TGCAAYRMKVBHD")))
-_NOWHERE, _NO_MATE, _SAME_CONTIG, _EXACT_TAGS, _PLUS_LINE = (
-    np.frombuffer(text, np.uint8)
-    for text in (b"\t*\t0\t0\t*", b"\t*\t0\t0\t", b"\t=\t", b"\tNM:i:0\ttp:A:P", b"+\n")
+_NOWHERE, _NO_MATE, _SAME_CONTIG, _PLUS_LINE = (
+    np.frombuffer(text, np.uint8) for text in (b"\t*\t0\t0\t*", b"\t*\t0\t0\t", b"\t=\t", b"+\n")
+)
+_NM, _MD, _AS, _TP, _MC, _MQ = (
+    np.frombuffer(b"\t" + text, np.uint8)
+    for text in (b"NM:i:0", b"MD:Z:", b"AS:i:", b"tp:A:P", b"MC:Z:", b"MQ:i:")
 )
 
 
@@ -59,11 +61,19 @@ class Labels(NamedTuple):
 
 
 class Vocabulary(NamedTuple):
-    """The contigs' names, each `Path`'s tags, and the two-letter tags that comments may not set."""
+    """What records are written with.
+
+    Attributes:
+        tags: Those of each `Path`.
+        reserved: The two-letter tags that comments may not set.
+        match_score, writes_md: As the mapper has them, so that nothing tells exact reads apart.
+    """
 
     contigs: Labels
     tags: Labels
     reserved: Bytes
+    match_score: int
+    writes_md: bool
 
 
 class Placed(NamedTuple):
@@ -73,7 +83,6 @@ class Placed(NamedTuple):
     contigs: Int64s
     starts: Int64s
     reverse: Flags
-    repeated: Flags
 
 
 def format_records(
@@ -105,29 +114,10 @@ def _text_bytes(mates: Sequence[Records]) -> int:
 def first_unfit_name(records: Records) -> int:
     """The first record whose name is too long for SAM or would start a header line; or -1."""
     for i in range(len(records.starts)):
-        name = records.text[_name(records, i)]
+        name = records.text[name_span(records, i)]
         if len(name) > MAX_NAME_BYTES or (len(name) and name[0] == _AT):
             return i
     return -1
-
-
-@inner
-def _name(records: Records, i: int) -> slice:
-    start = end = records.starts[i] + 1
-    while end < records.ends[i] and records.text[end] > _SPACE:
-        end += 1
-    return slice(start, end)
-
-
-@inner
-def _numbered(name: Bytes) -> bool:
-    return len(name) > 2 and name[-2] == _SLASH and _ZERO <= name[-1] <= _NINE
-
-
-@inner
-def _stem_length(one: Bytes, two: Bytes) -> int:
-    """Of mates' names, which differ at most in a final digit that follows a slash or a dot."""
-    return len(one) - 2 * (_numbered(one) or (len(one) > 2 and one[-1] != two[-1]))
 
 
 @inner
@@ -145,10 +135,15 @@ def _put_bases(out: Bytes, at: int, records: Records, i: int, reverse: bool) -> 
 
 
 @inner
+def _has_qualities(records: Records, i: int) -> bool:
+    return bool(records.text[records.starts[i]] == _AT and not records.flags[i] & NO_QUALITIES)
+
+
+@inner
 def _put_qualities(out: Bytes, at: int, records: Records, i: int, reverse: bool) -> int:
     """They are the record's last printing characters, however it is wrapped. FASTA has none."""
     text, end, length = records.text, records.ends[i], _length(records, i)
-    if text[records.starts[i]] != _AT:
+    if not _has_qualities(records, i):
         return at
     while text[end - 1] <= _SPACE:
         end -= 1
@@ -184,15 +179,22 @@ def _or_star(out: Bytes, start: int, end: int) -> int:
 
 @inner
 def _put_place(
-    out: Bytes, at: int, placed: Placed, row: int, length: int, mate_length: int, contigs: Labels
+    out: Bytes,
+    at: int,
+    flag: int,
+    placed: Placed,
+    row: int,
+    lengths: tuple[int, int],
+    contigs: Labels,
 ) -> int:
-    """FLAG to TLEN of an exact read. A single read's `mate_length` is 0."""
-    start, flag = placed.starts[row], 16 * placed.reverse[row]
+    """FLAG to TLEN of an exact read. `lengths` are its own and its mate's, or 0 for none."""
+    (length, mate_length), start = lengths, placed.starts[row]
+    flag |= 16 * placed.reverse[row]
     if mate_length:  # paired and proper, which mate, and the other on the opposite strand
         flag |= 3 | 64 << (row & 1) | 32 * (not placed.reverse[row])
     at = put_number(out, put_byte(out, at, _TAB), flag)
     at = _put_label(out, put_byte(out, at, _TAB), contigs, placed.contigs[row])
-    for number in (start + 1, signed(0 if placed.repeated[row] else UNIQUE_MAPQ), length):
+    for number in (start + 1, signed(TOP_MAPQ), length):
         at = put_number(out, put_byte(out, at, _TAB), number)
     at = put_byte(out, at, ord("M"))
     if not mate_length:
@@ -201,6 +203,18 @@ def _put_place(
     at = put_number(out, put(out, at, _SAME_CONTIG), other + 1)
     span = other - start - length if placed.reverse[row] else other + mate_length - start
     return put_byte(out, put_number(out, put_byte(out, at, _TAB), span), _TAB)
+
+
+@inner
+def _put_exact_tags(out: Bytes, at: int, lengths: tuple[int, int], words: Vocabulary) -> int:
+    (length, mate_length), at = lengths, put(out, at, _NM)
+    if words.writes_md:
+        at = put_number(out, put(out, at, _MD), length)
+    at = put(out, put_number(out, put(out, at, _AS), words.match_score * length), _TP)
+    if mate_length:
+        at = put_byte(out, put_number(out, put(out, at, _MC), mate_length), ord("M"))
+        at = put_number(out, put(out, at, _MQ), signed(TOP_MAPQ))
+    return at
 
 
 @kernel
@@ -216,17 +230,18 @@ def _format_records(
     for i, path in enumerate(placed.paths):
         for mate in range(mates):
             records, other = (second, first) if mate else (first, second)
-            row, name = mates * i + mate, records.text[_name(records, i)]
-            start = records.starts[i] + 1 + len(name)
+            row, span = mates * i + mate, name_span(records, i)
+            name, start, flag = records.text[span], span.stop, records.flags[i] & QC_FAIL
             if mates == 2:
-                name = name[: _stem_length(name, other.text[_name(other, i)])]
+                name = name[: template_length(name, other.text[name_span(other, i)])]
             at = _or_star(out, bounds[row], put(out, bounds[row], name))
             exact = path == Path.EXACT.value
+            lengths = _length(records, i), _length(other, i) * (mates - 1)
             if exact:
-                length, mate_length = _length(records, i), _length(other, i) * (mates - 1)
-                at = _put_place(out, at, placed, row, length, mate_length, words.contigs)
+                at = _put_place(out, at, flag, placed, row, lengths, words.contigs)
             elif path == Path.NONMATCHING.value:
-                at = put_number(out, put_byte(out, at, _TAB), 13 | 64 << mate if mates == 2 else 4)
+                flag |= 13 | 64 << mate if mates == 2 else 4
+                at = put_number(out, put_byte(out, at, _TAB), flag)
                 at = put(out, put(out, at, _NOWHERE), _NO_MATE)
             if path != Path.MAPPER.value:
                 reverse = boolean(exact and placed.reverse[row])
@@ -234,7 +249,7 @@ def _format_records(
                 at = put_byte(out, at, _TAB)
                 at = _or_star(out, at, _put_qualities(out, at, records, i, reverse))
             if exact:
-                at = put(out, at, _EXACT_TAGS)
+                at = _put_exact_tags(out, at, lengths, words)
             at = _put_label(out, at, words.tags, signed(path))
             comment = records.text[
                 start : find_byte(records.text, start, records.ends[i], _NEWLINE)
@@ -248,10 +263,11 @@ def _mapper_input(first: Records, second: Records, mates: int, paths: Bytes, out
     for i, path in enumerate(paths):
         for mate in range(mates * (path == Path.MAPPER.value)):
             records, other = (second, first) if mate else (first, second)
-            name, marker = records.text[_name(records, i)], records.text[records.starts[i]]
+            name = records.text[name_span(records, i)]
+            marker = _AT if _has_qualities(records, i) else _GREATER
             # Mappers know mates by /1 and /2, and minimap2 breaks ties by the name as it was.
-            if mates == 2 and not _numbered(name):
-                name = name[: _stem_length(name, other.text[_name(other, i)])]
+            if mates == 2 and not is_numbered(name):
+                name = name[: template_length(name, other.text[name_span(other, i)])]
             at = put_byte(out, at, marker)
             at = put_byte(out, _or_star(out, at, put(out, at, name)), _NEWLINE)
             at = put_byte(out, _put_bases(out, at, records, i, forward), _NEWLINE)

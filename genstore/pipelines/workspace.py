@@ -1,12 +1,11 @@
 """What every command that reads a sample starts with: its options checked and its files open."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from genstore.errors import ConfigError, GenstoreWarning
+from genstore.errors import ConfigError
 from genstore.io.output import Output, Outputs, job_outputs
 from genstore.io.paths import PathLike, is_file
 from genstore.io.sample import Files, Sample, listed
@@ -44,7 +43,7 @@ def open_workspace(
     reads: Files,
     reads2: Files | None,
     *,
-    interleaved: bool,
+    interleaved: bool | None,
     ssd: SsdChoice,
     host: PathLike,
     settings: Settings | None,
@@ -68,7 +67,6 @@ def open_workspace(
         Sample(reads, reads2, interleaved, progress) as sample,
         Workers(threads) as workers,
     ):
-        if oddity := sample.oddity():
-            warnings.warn(oddity, GenstoreWarning, stacklevel=5)
+        sample.warn_if_empty(stacklevel=5)
         report_file = None if report is None else outputs.open(report)
         yield Workspace(sample, outputs, workers, budget, config, placement, report_file)

@@ -27,7 +27,14 @@ def test_the_command_does_what_the_function_does_on_real_reads(capfd):
     assert "summed deviation" in err
     assert "NC_004830.2" in Path("c.svg").read_text()
     assert result.composition().taxid.tolist() == [198112, 232800]
-    assert result.classified > 6000
+    assert 3000 < result.classified < result.total == 5000  # they are interleaved pairs
+
+
+def test_a_name_may_follow_a_space():
+    Path("reads.fa").write_text("> first read\nACGT\n>\tsecond\nACGT\n")
+    assert main(["classify", "db", "reads.fa", "-o", "calls"]) == 0
+    lines = Path("calls").read_text().splitlines()
+    assert [line.split("\t")[1] for line in lines] == ["first", "second"]
 
 
 def test_on_the_fly_takes_genomes_in_the_databases_place():

@@ -65,7 +65,7 @@ def test_it_needs_only_numpy_numba_simpy_and_cupy():
     emulator()
     code = f"""
 import sys
-others = "backports highspy isal mappy matplotlib pandas pyfastx pysam scipy tqdm xxhash"
+others = "backports highspy isal mappy matplotlib pandas pysam scipy tqdm xxhash"
 sys.modules.update(dict.fromkeys(others.split()))
 from genstore.cli import main
 from genstore.kernels.cuda import backends

@@ -1,8 +1,10 @@
 import bz2
 import gzip
 import lzma
+import shutil
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,6 +154,59 @@ def test_damaged_compression_is_an_error(path, compress, damage):
     }
     with pytest.raises(InputError):
         read(path, damaged[damage])
+
+
+def razf(data, blocks=3000):
+    """gzip with its own extra field, and then an index whose offsets may be any bytes."""
+    header = b"\x1f\x8b\x08\x04\0\0\0\0\0\x03\x07\0RAZF\x01\x80\0"
+    index = struct.pack(">iq", blocks, 0) + b"\0\x1f\x8b\x08" * blocks + struct.pack(">qq", 1, 2)
+    return header + gzip.compress(data)[10:] + index
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        razf(READS),
+        razf(READS[:999]) + gzip.compress(READS[999:]),
+        gzip.compress(READS) + b"\n",
+        gzip.compress(READS) + b"\0\0\0\5" + bytes(range(7, 90)),
+    ],
+)
+def test_bytes_after_gzip_that_hold_no_reads_are_passed_over(path, data):
+    assert read(path, data) == read(path, READS)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        READS[:300],
+        zstd.compress(READS[:300]),
+        b"\x1e" + gzip.compress(READS[:300], mtime=0)[1:],
+        bytes(20) + gzip.compress(READS[:300], mtime=0)[20:],
+        bytes(range(7, 90)) * 99,
+    ],
+)
+def test_bytes_after_gzip_that_may_hold_reads_are_an_error(path, more):
+    with pytest.raises(InputError, match="trailing bytes follow the end of the gzip data"):
+        read(path, gzip.compress(READS) + more)
+
+
+def test_zstd_with_a_long_window(path):
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    assert read(path, compressor.compress(READS) + compressor.flush()) == read(path, READS)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [("tar", "a tar"), ("gztar", "a tar"), ("zip", "a zip"), ("", "compressed twice")],
+)
+def test_an_archive_is_named(path, tmp_path, kind, cause):
+    (tmp_path / "@reads.fq").write_bytes(READS)
+    data = gzip.compress(gzip.compress(READS))
+    if kind:
+        data = Path(shutil.make_archive(tmp_path / "a", kind, tmp_path, "@reads.fq")).read_bytes()
+    with pytest.raises(InputError, match=f"this is {cause}"):
+        read(path, data)
 
 
 def test_a_cut_gzip_file_names_the_record_that_the_cut_strikes(path):

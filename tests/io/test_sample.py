@@ -25,7 +25,8 @@ def small_batches(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "suffixes", [("/1", "/2"), (".1", ".2"), (" 1:N:0:1", " 2:N:0:1"), ("", "")]
+    "suffixes",
+    [("/1", "/2"), (".1", ".2"), ("_R1", "_R2"), ("/1", "/3"), (" 1:N:0", " 2:N:0"), ("", "")],
 )
 def test_mates_stay_together_in_two_files_or_one(tmp_path, suffixes):
     texts = [fastq(["A" * (3 + 20 * mate)] * 9, suffix) for mate, suffix in enumerate(suffixes)]

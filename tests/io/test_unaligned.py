@@ -1,3 +1,4 @@
+import hashlib
 import subprocess
 import sys
 
@@ -77,6 +78,29 @@ def test_flags_that_do_not_agree_are_an_error(tmp_path, files):
     ]
     with pytest.raises(gs.InputError, match=r"the flags change|cannot mix pairs"):
         as_text(paths)
+
+
+@both_formats
+@pytest.mark.parametrize("flag", [77, 141])
+def test_a_file_of_one_mate_holds_single_reads(tmp_path, mode, flag):
+    lines = [line.replace("\t4\t", f"\t{flag}\t", 1) for line in MANY[:4]]
+    text, mates = as_text(write(tmp_path / "reads", mode, lines))
+    assert (text.count(f"/{1 + (flag == 141)}\n"), mates) == (4, 1)
+
+
+def test_cram_with_contigs_is_read_unless_it_needs_them(tmp_path, monkeypatch):
+    for name in ("REF_PATH", "REF_CACHE"):
+        monkeypatch.setenv(name, f"{tmp_path}/%s")
+    checksum = hashlib.md5(b"ACGTACGTA").hexdigest()
+    (tmp_path / checksum).write_text("ACGTACGTA")
+    header = f"@SQ\tSN:c\tLN:9\tM5:{checksum}\n"
+    placed = ["a\t0\tc\t1\t60\t2M\t*\t0\t0\tAC\tII", "a\t69\tc\t1\t0\t*\t=\t1\t0\tAC\tII"]
+    files = [write(tmp_path / str(i), "wc", [x], header) for i, x in enumerate([MANY[0], *placed])]
+    (tmp_path / checksum).unlink()
+    assert as_text(files[0])[0].startswith("@r0\n")
+    for file, cause in zip(files[1:], ["is aligned", "placed beside aligned mates"], strict=True):
+        with pytest.raises(gs.InputError, match=cause):
+            as_text(file)
 
 
 def test_an_aligned_file_is_refused(tmp_path):

@@ -48,7 +48,7 @@ def test_the_sorted_reads_equal_the_reference(reads, k):
     packed = packing.pack_reads(as_sequences(reads))
     assert packed.clean.tolist() == ["N" not in normalise(read) for read in reads]
     ids = np.flatnonzero(packed.clean & (packed.lengths >= k)).tolist()
-    records = Records(*[None] * 3, packed.lengths, as_sequences(reads))
+    records = Records(*[None] * 3, packed.lengths, as_sequences(reads), None)
     table, found = ReadTable.load([(records,)] if reads else [], Workers(1), Budget()), []
     for i, (_, entries, held) in enumerate(table.buckets([k], Workers(1), Budget())):
         for fingerprint, row in (divmod(entry, 2**32) for entry in entries.tolist()):

@@ -14,6 +14,8 @@ WORDS = Vocabulary(
     Labels.of(CONTIGS),
     Labels.of([f"\tZP:Z:{path.name}" for path in Path]),
     np.frombuffer(b"NMZP", np.uint8),
+    match_score=2,
+    writes_md=True,
 )
 
 values = st.text("0123456789+-.,eEfcAF x", max_size=5) | st.sampled_from(
@@ -25,7 +27,17 @@ tags = st.builds(
 comments = st.lists(tags | st.sampled_from(["1:N:0:ACGT", "MM:Z:C+m,5;"]), max_size=3).map(
     "\t".join
 )
-suffixes = st.sampled_from([("", ""), ("/1", "/2"), (".1", ".2"), (".1", ".1"), ("/1", "/1")])
+suffixes = st.sampled_from(
+    [
+        ("", ""),
+        ("/1", "/2"),
+        (".1", ".2"),
+        (".1", ".1"),
+        ("/1", "/1"),
+        ("_R1", "_R2"),
+        (".fwd", ".rev"),
+    ]
+)
 sequences = st.text("ACGTacgtUuNnRYKMBVDHSWX-.", max_size=40)
 fragments = st.tuples(
     st.text("ab1:/", min_size=1, max_size=5),
@@ -38,13 +50,14 @@ fragments = st.tuples(
 
 def parsed(reads, fastq, width, newline):
     lines = []
-    for name, comment, bases, qualities in reads:
+    for name, comment, bases, qualities, _ in reads:
         lines += [f"{'@' if fastq else '>'}{name} {comment}", *re.findall(f".{{1,{width}}}", bases)]
         lines += ["+", *(re.findall(f".{{1,{width}}}", qualities) or [""])] * fastq
     text = np.frombuffer(bytearray(newline.join([*lines, ""]), "ascii"), np.uint8)
     records = fastx.Records.room_for(text, len(reads) + 1)
     count, _, _ = fastx.parse(records, fastq, True, 2**30, 1)
     assert count == len(reads)
+    records.flags[:count] = [fastx.QC_FAIL * read[4] for read in reads]
     return records.select(slice(count))
 
 
@@ -62,19 +75,25 @@ def test_records_and_mapper_input_equal_the_reference(given, mates, fastq, width
     for stem, endings, comment, texts, path in given:
         path = Path.NONMATCHING if path == Path.EXACT and not all(texts) else path
         own = [
-            (stem + end, comment, text, "".join(rng.choices("@+!I~", k=len(text) * fastq)))
+            (
+                stem + end,
+                comment,
+                text,
+                "".join(rng.choices("@+!I~", k=len(text) * fastq)),
+                seed % 2,
+            )
             for end, text in zip(endings[:mates], texts, strict=False)
         ]
-        contig, reverse, repeated = (rng.randrange(2) for _ in range(3))
-        where = [(contig, rng.randrange(2**31), reverse ^ m, repeated) for m in range(mates)]
+        contig, reverse = rng.randrange(2), rng.randrange(2)
+        where = [(contig, rng.randrange(2**31), reverse ^ m) for m in range(mates)]
         named = [(CONTIGS[contig], *place[1:]) for place in where]
         tag = f"ZP:Z:{path.name}"
         expected += reference.records(own, path.name.lower(), named, tag, ("NM", "ZP"))
         sent += reference.mapper_input(own, fastq) if path == Path.MAPPER else []
         reads, paths, places = reads + own, [*paths, path], places + where
     batch = [parsed(reads[mate::mates], fastq, width, newline) for mate in range(mates)]
-    contigs, starts, reverse, repeated = np.array(places).T.copy()
-    placed = Placed(np.array(paths, np.uint8), contigs, starts, reverse > 0, repeated > 0)
+    contigs, starts, reverse = np.array(places).T.copy()
+    placed = Placed(np.array(paths, np.uint8), contigs, starts, reverse > 0)
 
     text, bounds = sam.format_records(batch, placed, WORDS)
     assert [line.tobytes().decode() for line in np.split(text, bounds[1:-1])] == expected

@@ -83,7 +83,8 @@ def test_real_reads(reference, reads):
         strands = [text, reverse_complement(text)]
         return "N" not in text and any(s in part for part in (start, genome) for s in strands)
 
-    result = gs.filter_reads(gs.example(reference), gs.example(reads), mode="em").result
+    files = gs.example(reference), gs.example(reads)
+    result = gs.filter_reads(*files, mode="em", interleaved=False).result
     assert result.matching.tolist() == list(map(occurs, texts))
     assert 0 < result.counts["exact"] < result.total
 

@@ -177,12 +177,14 @@ def test_a_reference_too_short_to_index_matches_nothing(files, tmp_path, case):
     assert not gs.filter_reads(tmp_path / "ref.fa", *files[1:], **case).result.matching.any()
 
 
-def test_likely_mistakes_are_warned_of(files, tmp_path):
-    with pytest.warns(gs.GenstoreWarning, match="look like short reads"):
-        gs.filter_reads(*files[:2], mode="nm")
-    gs.simulate_reads(files[0], tmp_path / "both", kind="paired", count=3)
-    with pytest.warns(gs.GenstoreWarning, match="looks interleaved"):
-        gs.filter_reads(files[0], tmp_path / "both", mode="em")
+@every_filter
+def test_undeclared_interleaved_pairs_stay_whole(case, files, tmp_path):
+    gs.simulate_reads(files[0], tmp_path / "both", kind="paired", count=300, error_rate=0.01)
+    outputs = [tmp_path / "found", tmp_path / "declared"]
+    for out, interleaved in zip(outputs, (None, True), strict=True):
+        run = gs.filter_reads(files[0], tmp_path / "both", out=out, interleaved=interleaved, **case)
+        assert run.result.total == 300
+    assert outputs[0].read_bytes() == outputs[1].read_bytes() != b""
 
 
 @pytest.mark.parametrize(

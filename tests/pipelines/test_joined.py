@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pysam.samtools
 import pytest
 
 import genstore as gs
@@ -40,6 +41,19 @@ def test_depletion_gives_the_calls_of_the_reads_that_the_filter_keeps(folder, re
     assert run.link_bytes == alone.link_bytes < plain.link_bytes / 3
     assert run.flash_bytes == plain.flash_bytes
     assert gs.replay(tmp_path / "run.json").seconds == run.seconds
+
+
+@pytest.mark.parametrize("layout", ["interleaved", "BAM"])
+def test_pairs_stay_pairs_and_short_reads_are_depleted_by_default(folder, tmp_path, layout):
+    files = [tmp_path / "human", tmp_path / "lambda"]
+    for genome, file in zip((HUMAN, LAMBDA), files, strict=True):
+        gs.simulate_reads(genome, file, kind="paired", count=200, length=75)
+        if layout == "BAM":
+            pysam.samtools.fqimport("-s", str(file), "-o", f"{file}.bam")
+            file.with_suffix(".bam").replace(file)
+    run = gs.classify_depleted(HUMAN, folder / "classify", files)
+    assert (run.result.total, run.result.upstream.total) == (200, 400)
+    assert "200 of 400" in str(run)
 
 
 def test_the_drive_and_the_gpus_work_side_by_side(folder, reads):

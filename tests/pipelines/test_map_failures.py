@@ -48,10 +48,66 @@ def test_another_mapper(words, files, tmp_path, monkeypatch):
     gs.map_reads(*files, preset="sr", out=out, mapper=mapper() + words, read_group="ID:ours")
     lines = out.read_text().splitlines()
     assert "@PG\tID:other" in lines
-    assert lines[-21].endswith("RG:Z:ours\tZP:Z:exact")
-    assert lines[-20:] == [
+    # The exact read goes to it too, since nobody else knows its MAPQ.
+    assert lines[-21:] == [
         f"r{i}\t0\tc0\t{100 * i + 1}\t7\t100M\t*\t0\t0\t{READS[i]}\t*\tRG:Z:ours\tZP:Z:mapper"
-        for i in range(1, 21)
+        for i in range(21)
+    ]
+
+
+def installed(folder, name, change=""):
+    """The same mapper under a known name. It takes its files last, and any options."""
+    path = folder / "bin" / name
+    path.parent.mkdir(exist_ok=True)
+    script = "import sys; given = sys.argv[1:]; sys.argv[1:] = given[-2:]" + MAPPER
+    path.write_text(f"#!{sys.executable}\n{script.format(change=change)}")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("command", "tags"),
+    [
+        ("minimap2 -ax sr -t2", "NM:i:0 AS:i:200 tp:A:P RG:Z:its ZP:Z:exact"),
+        ("minimap2 -a -x sr --MD", "NM:i:0 MD:Z:100 AS:i:200 tp:A:P RG:Z:its ZP:Z:exact"),
+        ("bwa mem -p -t 2", "NM:i:0 MD:Z:100 AS:i:100 tp:A:P RG:Z:its ZP:Z:exact"),
+        ("minimap2 -ax sr -A1", "RG:Z:its ZP:Z:mapper"),
+        ("minimap2 -a", "RG:Z:its ZP:Z:mapper"),
+        ("bwa mem -A 2", "RG:Z:its ZP:Z:mapper"),
+    ],
+)
+def test_exact_reads_are_written_only_as_the_mapper_would(command, tags, files, tmp_path):
+    name, *options = command.split()
+    words = [installed(tmp_path, name, "header.append('@RG\\tID:its')"), *options]
+    gs.map_reads(*files, preset="sr", out=tmp_path / "out.sam", mapper=words)
+    lines = (tmp_path / "out.sam").read_text().splitlines()
+    assert lines[-21].split("\t")[11:] == tags.split()
+
+
+@pytest.mark.parametrize("options", ["-I 2k", "-I2000", "-aI 0.002M", "--split-prefix=mine"])
+def test_a_split_index_is_merged_over_reads_in_a_file(options, files, tmp_path):
+    change = (
+        "assert open(sys.argv[2]).read().split() == lines\n"
+        "assert sum(word.startswith('--split-prefix') for word in given) == 1"
+    )
+    words = [installed(tmp_path, "minimap2", change), *options.split()]
+    run = gs.map_reads(*files, preset="sr", out=tmp_path / "out.sam", mapper=words)
+    assert run.result.counts["mapper"] == len(READS)
+
+
+def test_a_mapper_with_a_part_of_the_reference_is_refused(files):
+    write_fasta(files[0], [GENOME, random_dna(500, 2)])
+    refused(files, "only a part of the reference: its @SQ lines lack 'c1'", mapper=mapper())
+
+
+def test_another_mappers_pairs_get_each_others_cigar_and_mapq(files, tmp_path):
+    second = write_fastq(tmp_path / "2.fq", READS)
+    change = "for i, row in enumerate(rows): row[1], row[4] = (65, 3) if i % 2 == 0 else (129, 4)"
+    gs.map_reads(*files, second, preset="sr", out=tmp_path / "out.sam", mapper=mapper(change))
+    lines = (tmp_path / "out.sam").read_text().splitlines()
+    assert [line.split("\t")[-2:] for line in lines[-2:]] == [
+        ["MC:Z:100M", "MQ:i:4"],
+        ["MC:Z:100M", "MQ:i:3"],
     ]
 
 
@@ -61,11 +117,12 @@ def test_another_mapper(words, files, tmp_path, monkeypatch):
         ("sys.exit('no index')", "failed with exit status 1: no index"),
         ("import atexit, os; atexit.register(os._exit, 3)", "failed with exit status 3"),
         ("del rows[-1]", "gave nothing where read 'r20' was due"),
-        ("rows.reverse()", "where read 'r1' was due"),
+        ("rows.reverse()", "where read 'r0' was due"),
         ("rows.append(rows[-1])", "more records than there are reads"),
-        ("rows[3][1] = 256", "where read 'r4' was due"),
-        ("rows[0] = ['r1', 0, 100, '+']", "not SAM"),
+        ("rows[3][1] = 256", "where read 'r3' was due"),
+        ("rows[0] = ['r0', 0, 100, '+']", "not SAM"),
         ("header[0] += '1'", "has another reference"),
+        ("header = ['@PG\\tID:minimap2']", "has split its index"),
         ("rows[2][2] = 'chrX'", "a contig that the reference lacks"),
         ("rows[2][3] = 4950", "outside the reference"),
         ("rows[2][5] = '99M'", "of the wrong length"),

@@ -2,6 +2,8 @@
 
 import gzip
 import random
+import re
+import tempfile
 from itertools import groupby
 
 import mappy
@@ -12,6 +14,7 @@ import genstore as gs
 from genstore.cli import main
 from genstore.io import fastx, sample
 from genstore.pipelines.filtering import read_table
+from genstore.pipelines.mapping import api
 from tests.helpers import either_strand, fastq, mutate, random_dna, write_fasta, write_fastq
 from tests.reference.bases import reverse_complement
 
@@ -44,7 +47,7 @@ def read_back(path, **options):
 
 
 def check_against_reference(records, reads):
-    """Each read has one primary record, in order, and every NM is true of its CIGAR."""
+    """Each read has one primary record, in order, and NM and MD are true of its CIGAR."""
     primaries = [r for r in records if not r.flag & 0x900]
     assert [r.get_forward_sequence() or "" for r in primaries] == reads
     for record in records:
@@ -53,6 +56,13 @@ def check_against_reference(records, reads):
             pairs, (counts, _) = record.get_aligned_pairs(True), record.get_cigar_stats()
             edits = sum(query[i] != target[j] for i, j in pairs) + counts[1] + counts[2]
             assert edits == record.get_tag("NM")
+            told = [
+                (j, base.upper()) for _, j, base in record.get_aligned_pairs(with_seq=True) if base
+            ]
+            assert told == [
+                (j, target[j]) for j in range(record.reference_start, record.reference_end)
+            ]
+            assert re.fullmatch(r"\d+(([A-Z]|\^[A-Z]+)\d+)*", record.get_tag("MD"))
     return primaries
 
 
@@ -61,10 +71,9 @@ def check_against_mappy(primaries, reference, preset):
     for record in primaries:
         hit = next(aligner.map(record.get_forward_sequence(), name=record.query_name), None)
         assert record.is_unmapped == (hit is None)
-        if hit and (hit.mapq or record.get_tag("ZP") == "mapper"):
+        if hit:
             found = record.reference_name, record.reference_start, record.is_reverse
             assert found == (hit.ctg, hit.r_st, hit.strand < 0)
-        if hit and record.get_tag("ZP") == "mapper":
             assert record.mapping_quality == hit.mapq
 
 
@@ -80,10 +89,13 @@ def test_short_reads(foreign, filters, reference, tmp_path, monkeypatch):
     assert filters in repr(run)
     assert [r.get_tag("ZP") for r in primaries] == run.result.paths.tolist()
     assert run.result.counts["nonmatching"] == (foreign if "NM" in filters else 0)
+    exact = 0
     for read, record in zip(reads, primaries, strict=True):
         places = sum(c.count(read) + c.count(reverse_complement(read)) for c in CONTIGS)
-        assert (record.get_tag("ZP") == "exact") == (places > 0)
-        assert not places or record.mapping_quality == (30 if places == 1 else 0)
+        assert record.get_tag("ZP") != "exact" or places == 1
+        exact += places > 0
+    assert run.result.counts["exact"] + run.result.uncertain == exact
+    assert run.result.uncertain < exact / 5
 
 
 def test_long_reads_with_supplementary_and_secondary_records(reference, tmp_path):
@@ -138,6 +150,8 @@ def test_pairs(mode, reference, tmp_path):
         assert record.mate_is_reverse == mate.is_reverse
         assert record.next_reference_id == mate.reference_id
         assert record.next_reference_start == mate.reference_start
+        of_mate = [record.get_tag(tag) for tag in ("MC", "MQ") if record.has_tag(tag)]
+        assert of_mate == ([] if mate.is_unmapped else [mate.cigarstring, mate.mapping_quality])
         if i < 2 * len(fragments):
             assert record.is_proper_pair
             if len(record.cigartuples) == len(mate.cigartuples) == 1:
@@ -148,6 +162,66 @@ def test_pairs(mode, reference, tmp_path):
     assert odd[1].cigarstring == "90M20S"
     paths = {"em": {"exact"}, "nm": {"nonmatching"}, "both": {"exact", "nonmatching"}}[mode]
     assert {r.get_tag("ZP") for r in records} == {"mapper", *paths}
+
+
+def changed(text, *places):
+    return "".join("ACGT"["CGTA".index(b)] if i in places else b for i, b in enumerate(text))
+
+
+@pytest.mark.parametrize(
+    ("preset", "pieces", "mismatches", "score"),
+    [
+        ("sr", [(0, 150)], [70], 2 * 149 - 8),
+        ("sr", [(0, 150)], [1, 149], 2 * 147),  # aligned to the ends, and scored as if clipped
+        ("sr", [(0, 75), (78, 150)], [], 2 * 147 - (12 + 2 * 3)),
+        ("sr", [(0, 100), (130, 230)], [], 2 * 200 - (24 + 30)),
+        ("map-ont", [(0, 500), (502, 900), (950, 1500)], [200], 2 * 1447 - 4 - (4 + 4) - (24 + 50)),
+        ("map-hifi", [(0, 500), (502, 1500)], [200], 1497 - 4 - (6 + 4)),
+    ],
+)
+def test_the_score_is_minimap2s(preset, pieces, mismatches, score, reference, tmp_path):
+    read = changed("".join(CONTIGS[0][1000 + a : 1000 + b] for a, b in pieces), *mismatches)
+    reads = write_fastq(tmp_path / "r.fq", [read, reverse_complement(read)])
+    gs.map_reads(reference, reads, preset=preset, out=tmp_path / "o.sam")
+    assert [record.get_tag("AS") for record in read_back(tmp_path / "o.sam")] == [score] * 2
+
+
+def test_a_clipped_second_mate_has_its_own_mismatches(reference, tmp_path):
+    text = CONTIGS[0][2000:2400]
+    end = changed(text[250:320], 30) + text[322:380] + changed(text[380:], *range(20))
+    pairs = [
+        (text[:150], reverse_complement(end)),
+        (reverse_complement(CONTIGS[0][2450:2600]), end),
+    ]
+    files = [write_fastq(tmp_path / f"{m}.fq", [pair[m] for pair in pairs]) for m in (0, 1)]
+    gs.map_reads(reference, *files, preset="sr", out=tmp_path / "o.sam")
+    records = check_against_reference(read_back(tmp_path / "o.sam"), [*sum(pairs, ())])
+    assert [r.cigarstring[-1] for r in records] == ["M", "S"] * 2
+
+
+@pytest.mark.parametrize(("name", "out"), [("A/bird/7(H5N1)", "sam"), ("aac(6')-Ib,[x]", "paf")])
+def test_contig_names_as_databases_have_them(name, out, tmp_path):
+    (tmp_path / "ref.fa").write_text(f"> {name} more\n{CONTIGS[0]}\n")
+    reads = write_fastq(tmp_path / "r.fq", [CONTIGS[0][:150], "N" + CONTIGS[0][1:150]])
+    gs.map_reads(tmp_path / "ref.fa", reads, preset="sr", out=tmp_path / f"o.{out}")
+    assert (tmp_path / f"o.{out}").read_text().count(f"\t{name}\t") == 2
+
+
+def test_cram_takes_no_file_for_each_contig(tmp_path, monkeypatch):
+    contigs, held = [random_dna(200, i) for i in range(300)], []
+    reference, write = write_fasta(tmp_path / "ref.fa", ["", *contigs]), api._write
+
+    def counting(*arguments):
+        write(*arguments)
+        held.extend(path for path in (tmp_path / "tmp").rglob("*") if path.is_file())
+
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    monkeypatch.setattr(api, "_write", counting)
+    reads, out = [contig[20:170] for contig in contigs], tmp_path / "o.cram"
+    gs.map_reads(reference, write_fastq(tmp_path / "r.fq", reads), preset="sr", out=out)
+    assert 0 < len(held) < 5
+    assert [r.query_sequence for r in read_back(out, reference_filename=str(reference))] == reads
 
 
 def test_every_format_holds_the_same_records(reference, tmp_path, capfd):
@@ -206,10 +280,12 @@ def test_odd_reads(reference, tmp_path):
     )
     gs.map_reads(reference, tmp_path / "r.fa", preset="sr", out=tmp_path / "out.sam")
     lines = (tmp_path / "out.sam").read_text(encoding="utf-8").replace("\t", " ").splitlines()
+    tags = f"NM:i:1 MD:Z:50{CONTIGS[0][350]}49 AS:i:197 tp:A:P ZP:Z:mapper"
     assert lines[-5:] == [
-        f"a/1 0 c0 101 30 100M * 0 0 {exact} * NM:i:0 tp:A:P ZP:Z:exact CO:Z:two words",
-        f"same 16 c0 301 60 100M * 0 0 {inexact} * NM:i:1 tp:A:P ZP:Z:mapper BC:Z:ACGT",
-        f"same 0 c0 301 60 100M * 0 0 {inexact} * NM:i:1 tp:A:P ZP:Z:mapper",
+        f"a/1 0 c0 101 60 100M * 0 0 {exact} * NM:i:0 MD:Z:100 AS:i:200 tp:A:P ZP:Z:exact "
+        "CO:Z:two words",
+        f"same 16 c0 301 60 100M * 0 0 {inexact} * {tags} BC:Z:ACGT",
+        f"same 0 c0 301 60 100M * 0 0 {inexact} * {tags}",
         "empty 4 * 0 0 * * 0 0 * * ZP:Z:mapper",
         "é 4 * 0 0 * * 0 0 ACNT * ZP:Z:mapper",
     ]

@@ -101,12 +101,29 @@ def test_real_reads(tmp_path, reference, reads, preset):
     assert kept_needlessly < 0.05
 
 
+def test_neighbours_of_one_name_are_chained_together_as_by_minimap2(tmp_path):
+    """Each has one seed in the reference. So neither maps alone, but the pair does."""
+    genome, rng = random_dna(5000, 1), random.Random(2)
+    reference = write_fasta(tmp_path / "ref.fa", [genome])
+    aligner, mates = mappy.Aligner(str(reference), preset="sr"), ("", "")
+    while not any(aligner.map(*mates)) or any(hit for m in mates for hit in aligner.map(m)):
+        at = rng.randrange(4000)
+        ends = genome[at : at + 27], reverse_complement(genome[at + 300 : at + 327])
+        mates = [end + random_dna(70, rng) for end in ends]
+    (tmp_path / "r.fa").write_text("".join(f">r\n{mate}\n" for mate in mates))
+    files = reference, tmp_path / "r.fa"
+    assert gs.filter_reads(*files, mode="nm", preset="sr").result.kept.tolist() == [True]
+    assert not gs.filter_reads(*files, mode="nm", preset="sr", interleaved=False).result.kept.any()
+
+
 def test_the_published_rule_counts_seeds_and_is_charged_for_its_own_work(tmp_path):
     genome = random_dna(20_000, 1)
     scattered = "".join(genome[i : i + 24] + random_dna(700, i) for i in (9000, 5000, 1000))
     reads = [random_dna(500, 2), scattered, genome[:150], genome[:10_000]]
     files = write_fasta(tmp_path / "ref.fa", [genome]), write_fastq(tmp_path / "reads.fq", reads)
-    paper, lossless = (gs.filter_reads(*files, mode="nm", rule=r) for r in ("paper", "lossless"))
+    paper, lossless = (
+        gs.filter_reads(*files, mode="nm", preset="map-ont", rule=r) for r in ("paper", "lossless")
+    )
     assert paper.result.reasons.tolist() == ["few seeds", "no chain", "chain", "many seeds"]
     assert lossless.result.reasons.tolist() == ["few seeds", "no chain", "chain", "chain"]
     busy = [run.components.busy_seconds for run in (paper, lossless)]

@@ -2,6 +2,8 @@
 
 import re
 
+from tests.reference.names import template_name
+
 NUMBER = r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?"
 VALUES = {
     "A": r"[!-~]",
@@ -36,39 +38,35 @@ def backward(bases):
     return forward(bases)[::-1].translate(str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD"))
 
 
-def template_name(names):
-    if len(names) == 2 and (re.search(r"./\d$", names[0]) or names[0] != names[1]):
-        return names[0][:-2]
-    return names[0] or "*"
-
-
 def records(reads, path, places, tags, reserved):
-    """A read is (name, comment, bases, qualities), and a place (contig, start, reverse, repeated).
+    """A read is (name, comment, bases, qualities, failed), and a place (contig, start, reverse).
 
     A read that is left to the mapper has only its name and its tags.
     """
     name, paired = template_name([read[0] for read in reads]), len(reads) == 2
-    for mate, (_, comment, bases, qualities) in enumerate(reads):
-        flag, fields = paired * (0x1 | (0x40, 0x80)[mate]), []
+    for mate, (_, comment, bases, qualities, failed) in enumerate(reads):
+        flag, fields = paired * (0x1 | (0x40, 0x80)[mate]) | 0x200 * failed, []
         if path == "nonmatching":
             fields = [flag | 0x4 | 0x8 * paired, "*", 0, 0, "*", "*", 0, 0]
             fields += [forward(bases) or "*", qualities or "*"]
         elif path == "exact":
-            (contig, start, reverse, repeated), following = places[mate], ["*", 0, 0]
+            (contig, start, reverse), following = places[mate], ["*", 0, 0]
             if paired:
                 flag |= 0x2 | 0x20 * (not reverse)
                 left, right = (1 - mate, mate) if reverse else (mate, 1 - mate)
                 span = places[right][1] + len(reads[right][2]) - places[left][1]
                 following = ["=", places[1 - mate][1] + 1, -span if reverse else span]
-            fields = [flag | 0x10 * reverse, contig, start + 1, 0 if repeated else 30]
+            fields = [flag | 0x10 * reverse, contig, start + 1, 60]
             fields += [f"{len(bases)}M", *following, (backward if reverse else forward)(bases)]
-            fields += [qualities[:: -1 if reverse else 1] or "*", "NM:i:0", "tp:A:P"]
+            fields += [qualities[:: -1 if reverse else 1] or "*", "NM:i:0", f"MD:Z:{len(bases)}"]
+            fields += [f"AS:i:{2 * len(bases)}", "tp:A:P"]
+            fields += [f"MC:Z:{len(reads[1 - mate][2])}M", "MQ:i:60"] if paired else []
         yield "\t".join(map(str, [name, *fields, tags, *comment_tags(comment, reserved)])) + "\n"
 
 
 def mapper_input(reads, fastq):
     names = [read[0] for read in reads]
-    for name, _, bases, qualities in reads:
+    for name, _, bases, qualities, _ in reads:
         name = name if re.search(r"./\d$", name) else template_name(names)
         text = f"{name}\n{forward(bases)}\n"
         yield f"@{text}+\n{qualities}\n" if fastq else f">{text}"

@@ -65,7 +65,7 @@ def classify(
     max_locations: int | None = None,
     bucket_size: int | None = None,
     layout: str | None = None,
-    interleaved: bool = False,
+    interleaved: bool | None = None,
     ssd: SsdChoice = DEFAULT_SSD,
     host: PathLike = DEFAULT_HOST,
     settings: Settings | None = None,

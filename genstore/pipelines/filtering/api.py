@@ -1,21 +1,20 @@
 """`filter_reads` and `build_index`."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 
-from genstore.errors import ConfigError, GenstoreWarning, InputError, choose
+from genstore.errors import ConfigError, InputError, choose
 from genstore.io.container import Container, ContainerWriter, is_container, read_container
 from genstore.io.output import Outputs
-from genstore.io.paths import PathLike
+from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.reference import Reference
-from genstore.io.sample import Files, TwoPasses
+from genstore.io.sample import Batch, Files, Sample, TwoPasses
 from genstore.pipelines.budget import Budget
-from genstore.pipelines.filtering import em_index, nm_index, presets
+from genstore.pipelines.filtering import choosing, em_index, nm_index, presets
 from genstore.pipelines.filtering.em import MAX_FRAGMENT, EmFilter, EmOptions
 from genstore.pipelines.filtering.em_index import EmIndex
 from genstore.pipelines.filtering.nm import NmFilter
-from genstore.pipelines.filtering.nm_index import NmIndex
+from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
 from genstore.pipelines.filtering.presets import Preset
 from genstore.pipelines.filtering.read_table import ReadTable
 from genstore.pipelines.filtering.splitting import Splitter
@@ -49,7 +48,7 @@ def filter_reads(
     out2: PathLike | None = None,
     dropped: PathLike | None = None,
     dropped2: PathLike | None = None,
-    interleaved: bool = False,
+    interleaved: bool | None = None,
     min_length: int = 16,
     max_fragment: int = MAX_FRAGMENT,
     ssd: SsdChoice = DEFAULT_SSD,
@@ -69,14 +68,17 @@ def filter_reads(
         reads2: The second mates.
         mode: "em" finds the reads that occur verbatim; "nm" finds those that may map.
         preset: For "nm", the minimap2 preset that will map the reads: "map-ont", "map-pb",
-            "map-hifi" or "sr". By default the index's, or else "sr" for pairs and "map-ont".
+            "map-hifi" or "sr". With "sr,map-ont" a read matches if it does under either. By default
+            it is the index's, if that suits the reads. With no index it is "sr" for pairs and short
+            reads, "map-ont" for long ones, and both for a mixture.
         rule: For "nm": "lossless" never drops a read that minimap2 maps; "paper" is as published.
         keep: "matching" or "unmatched". By default, the reads that still need mapping: the
             unmatched for "em" and the matching for "nm".
         out: Where the kept reads go, unchanged and in input order. Without `out2`, mates are
             interleaved. A name that ends in .gz, .bz2, .xz or .zst is compressed.
         dropped: The same for the other reads, with `dropped2`.
-        interleaved: `reads` holds pairs, each first mate followed by its second.
+        interleaved: `reads` holds pairs, each first mate followed by its second. By default it
+            does if its names or flags say so. With False, names are not looked at.
         min_length: For "em", shorter reads are not looked up.
         max_fragment: For "em", the longest fragment of a concordant pair.
         ssd: A preset's name, a TOML file or an `SsdConfig`.
@@ -92,7 +94,7 @@ def filter_reads(
         GenstoreError: For any bad option or file. No output is then left behind.
     """
     mode, rule, keep = checked_choices(mode, rule, keep)
-    asked = None if preset is None else presets.named(preset)
+    asked = [] if preset is None else presets.listed(preset)
     limits = (
         quantities.whole("min_length", min_length),
         quantities.whole("max_fragment", max_fragment),
@@ -118,11 +120,10 @@ def filter_reads(
             options = EmOptions(keep == "matching", paired, *limits)
             exact = open_em_index(reference, stored, workspace)
             return workspace.reported(_run_em(exact, options, splitter, workspace))
-        index = open_nm_index(reference, stored, asked, workspace)
-        with closing(NmFilter(index, paired, rule, keep == "matching", splitter)) as nm:
-            return workspace.reported(
-                workspace.simulate(nm.job.pipeline(nm.graph(sample.batches())))
-            )
+        indexes = open_nm_indexes(reference, stored, asked, workspace)
+        with closing(NmFilter(indexes, paired, rule, keep == "matching", splitter)) as nm:
+            graph = nm.graph(_suited(sample, indexes))
+            return workspace.reported(workspace.simulate(nm.job.pipeline(graph)))
 
 
 def build_index(
@@ -191,42 +192,60 @@ def open_em_index(reference: PathLike, stored: Container | None, workspace: Work
     return index
 
 
-def nm_preset(
-    stored: Container | None, asked: Preset | None, mates: int
-) -> tuple[NmIndex | None, Preset]:
-    """The stored index if there is one, and the preset to filter by."""
-    index = NmIndex.open(stored) if stored else None
-    preset = asked or (index.preset if index else presets.named("sr" if mates == 2 else "map-ont"))
-    if stored and index and index.preset != preset:
+def stored_nm_index(stored: Container, asked: Sequence[Preset], mates: int) -> NmIndexes:
+    index = NmIndex.open(stored)
+    wanted = list(asked) or ([choosing.SHORT] if mates == 2 else [index.preset])
+    if wanted != [index.preset]:
+        remedy = f"build one with `genstore index --mode nm --preset {wanted[0].name}`"
         raise InputError(
             stored.path,
             f"the index is for preset {index.preset.name}; "
-            f"build one with `genstore index --mode nm --preset {preset.name}`",
+            + (remedy if len(wanted) == 1 else "for several presets, give the FASTA file"),
         )
-    preset.check_mates(mates)
-    return index, preset
+    index.preset.check_mates(mates)
+    if asked:
+        return NmIndexes([index])
+    other = choosing.LONG if index.preset.short_reads else choosing.SHORT
+    remedy = (
+        f"give the FASTA file or an index for preset {other.name}, "
+        f"or insist with --preset {index.preset.name}"
+    )
+    return NmIndexes([index], "that of the index", remedy)
 
 
-def open_nm_index(
-    reference: PathLike, stored: Container | None, asked: Preset | None, workspace: Workspace
-) -> NmIndex:
-    sample = workspace.sample
-    index, preset = nm_preset(stored, asked, sample.mates)
-    if (
-        asked is None
-        and not preset.short_reads
-        and 0 < sample.longest_at_first <= presets.LONGEST_SHORT_READ
-    ):
-        warnings.warn(
-            f"these look like short reads, but the preset is {preset.name}: "
-            "choose 'sr' if that is how they will be mapped",
-            GenstoreWarning,
-            stacklevel=4,
+def open_nm_indexes(
+    reference: PathLike, stored: Container | None, asked: Sequence[Preset], workspace: Workspace
+) -> NmIndexes:
+    """For the presets that were `asked` for, or else the index's, or else the reads' own."""
+    sample, budget = workspace.sample, workspace.budget
+    if stored is not None:
+        indexes = stored_nm_index(stored, asked, sample.mates)
+        for lengths in sample.first_lengths() if sample.mates == 1 and not asked else ():
+            indexes.check(sample.name, lengths, first=True)
+        budget.take("the k-mer index", sum(array.nbytes for array in indexes.each[0].seeds[1:]))
+        return indexes
+    chosen = asked or (
+        [choosing.SHORT] if sample.mates == 2 else choosing.for_reads(sample.first_lengths())
+    )
+    for preset in chosen:
+        preset.check_mates(sample.mates)
+    if len(chosen) > 1 and not is_file(reference):
+        problem = "it must be a file, since it is read for each of the presets"
+        raise InputError(
+            display_name(reference), f"{problem} {chosen[0].name} and {chosen[1].name}"
         )
-    if index is None:
-        return NmIndex.build(Reference(reference), preset, workspace.workers, workspace.budget)
-    workspace.budget.take("the k-mer index", sum(array.nbytes for array in index.seeds[1:]))
-    return index
+    built = [NmIndex.build(Reference(reference), p, workspace.workers, budget) for p in chosen]
+    if asked:
+        return NmIndexes(built)
+    remedy = "name the preset that will map them, or filter under both with --preset sr,map-ont"
+    return NmIndexes(built, "chosen from the first reads", remedy)
+
+
+def _suited(sample: Sample, indexes: NmIndexes) -> Iterator[Batch]:
+    for batch in sample.batches():
+        if sample.mates == 1:
+            indexes.check(sample.name, batch[0].sequences.lengths, first=False)
+        yield batch
 
 
 def _run_em(index: EmIndex, options: EmOptions, splitter: Splitter, workspace: Workspace) -> Run:

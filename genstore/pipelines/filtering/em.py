@@ -20,6 +20,7 @@ from genstore.pipelines.filtering.mapper import Load, Mapper
 from genstore.pipelines.filtering.read_table import Bucket, Reads, ReadTable, index_for
 from genstore.pipelines.filtering.reordering import Places, WaitingCandidates
 from genstore.pipelines.filtering.result import FilterResult
+from genstore.pipelines.filtering.seed_map import SeedMap
 from genstore.sim.work import Work
 from genstore.sim.workers import Workers
 
@@ -38,13 +39,19 @@ class Exactness(enum.IntEnum):
 
 
 class EmOptions(NamedTuple):
-    """With `hands_over`, the kept reads stay in the drive for another filter."""
+    """What to look for.
+
+    Attributes:
+        hands_over: The kept reads stay in the drive for another filter.
+        seed_map: If given, an exact read counts as such only where this is sure of its MAPQ.
+    """
 
     keeps_matching: bool
     paired: bool
     min_length: int
     max_fragment: int
     hands_over: bool = False
+    seed_map: SeedMap | None = None
 
 
 class _Verified(NamedTuple):
@@ -52,6 +59,7 @@ class _Verified(NamedTuple):
     hits: Hits
     verdicts: Bytes
     kept: Load
+    uncertain: int
 
 
 class EmResult(FilterResult):
@@ -105,7 +113,11 @@ class EmResult(FilterResult):
 
 
 class EmFilter:
-    """The kernels of one run, and what the host gathers from them."""
+    """The kernels of one run, and what the host gathers from them.
+
+    Attributes:
+        uncertain: The exact reads or pairs that were kept because their MAPQ is not sure.
+    """
 
     def __init__(
         self, index: EmIndex, table: ReadTable, options: EmOptions, workers: Workers, budget: Budget
@@ -115,7 +127,7 @@ class EmFilter:
         usable = [length for length in table.lengths if length >= options.min_length]
         # With nothing to look up, every read still passes through one scan.
         self._ks = index.lengths_for(usable or [options.min_length])
-        self._mates = 1 + options.paired
+        self._mates, self.uncertain = 1 + options.paired, 0
         budget.take("a verdict for each read", table.bounds[-1] // self._mates)
         self._verdicts = np.zeros(table.bounds[-1] // self._mates, np.uint8)
         self._places = Places(table, in_order=options.paired)
@@ -130,13 +142,14 @@ class EmFilter:
         )
 
     def graph(self) -> Graph:
-        paired = self._options.paired
+        paired, seed_map = self._options.paired, self._options.seed_map
         return graphs.em_graph(
             self.job,
             (self._read_table(), self._sorted_index()),
             [self._join, self._verify_pairs if paired else self._verify_reads, self._reorder],
             indexes=len(self._ks),
             pairs=self._pairs() if paired else None,
+            with_seed_map=seed_map is not None and len(seed_map.marks) > 0,
         )
 
     def _read_table(self) -> Iterator[tuple[Bucket, int]]:
@@ -202,6 +215,12 @@ class EmFilter:
 
     def _verified(self, reads: Reads, rows: Int64s, hits: Hits) -> tuple[_Verified, Work]:
         exact, lengths = hits.starts >= 0, reads.bases.lengths[rows]
+        found, tried = int(exact.sum()), hits.tried
+        if (seed_map := self._options.seed_map) is not None:
+            # Reading its marks costs a read as much as one more comparison.
+            tried = tried + (exact & ~hits.repeated) * bool(len(seed_map.marks))
+            exact = seed_map.certain(hits, lengths, self._mates)
+            hits = hits._replace(starts=np.where(exact, hits.starts, -1))
         verdicts = np.zeros(len(rows), np.uint8)
         verdicts[~reads.bases.clean[rows]] = Exactness.AMBIGUOUS_BASE
         verdicts[lengths < self._options.min_length] = Exactness.TOO_SHORT
@@ -210,14 +229,16 @@ class EmFilter:
         # The filter cannot tell which reads would not align, so the mapper is charged for all.
         bases = int(lengths[sent].sum())
         kept = Load(int(reads.sizes[rows[sent]].sum()), bases, bases)
+        settled = int(exact.sum())
         work = graphs.verifying_work(
-            len(rows), int(exact.sum()), hits.tried.sum(), int(hits.tried @ lengths), kept.nbytes
+            len(rows), settled, tried.sum(), int(tried @ lengths), kept.nbytes
         )
-        return _Verified(reads.ids[rows], hits, verdicts, kept), work
+        return _Verified(reads.ids[rows], hits, verdicts, kept, found - settled), work
 
     def _reorder(self, batches: Iterator[_Verified]) -> Iterator[tuple[Load, Work]]:
         mates = self._mates
-        for ids, hits, verdicts, kept in batches:
+        for ids, hits, verdicts, kept, uncertain in batches:
+            self.uncertain += uncertain // mates
             self._verdicts[ids[::mates] // mates] = verdicts.reshape(-1, mates).max(axis=1)
             self._places.add(ids, hits.starts, hits.reverse, hits.repeated)
             # To hand over, the host returns a bit for each read: whether it was exact.

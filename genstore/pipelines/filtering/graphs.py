@@ -44,6 +44,7 @@ ENTRY_BYTES = 8 + WORD_BYTES
 BASES_PER_COMPARISON = 32
 _SEED_BYTES = 8
 KMER_INDEX, _PACKED_REFERENCE = "the k-mer index", "the reference at two bits a base"
+_SEED_MAP = "the map of unique seeds"
 
 
 class Graph(NamedTuple):
@@ -128,31 +129,38 @@ def em_graph(
     kernels: Sequence[Kernel],
     indexes: int,
     pairs: Batches | None = None,
+    with_seed_map: bool = False,
 ) -> Graph:
-    """`tables` are the read table and the index; `kernels` join, verify and reorder."""
+    """`tables` are the read table and the index; `kernels` join, verify and reorder.
+
+    A seed map takes two bits a base too. Making it costs the sorting of NM's index.
+    """
     join, verify, reorder = kernels
     datasets = [Dataset("read table", tables[0]), Dataset("index", tables[1])]
     joining = Stage("join", join, datasets, units=[hardware.COMPARATOR])
+    held = [_PACKED_REFERENCE, *[_SEED_MAP] * with_seed_map]
     verifying = Stage(
         "verify",
         verify,
         [joining if pairs is None else Dataset("reads", pairs)],
         barriers=[] if pairs is None else [joining],
         units=[hardware.COMPARATOR, hardware.CONTROL],
-        tables={_PACKED_REFERENCE: -(-job.mapper.reference_bases // 4)},
+        tables=dict.fromkeys(held, -(-job.mapper.reference_bases // 4)),
     )
     return Graph(
         Stage("reorder", reorder, [verifying]),
         setup_ops={
             "em_indexed_bases": job.mapper.reference_bases * indexes,
             "sorted_bases": job.everything.bases,
+            **({"nm_indexed_bases": job.mapper.reference_bases} if with_seed_map else {}),
         },
         scales_with={
             "read table": "reads",
             "sorted_bases": "reads",
             "index_entries": "index",
             "em_indexed_bases": "index",
-            _PACKED_REFERENCE: "reference",
+            **({"nm_indexed_bases": "index"} if with_seed_map else {}),
+            **dict.fromkeys(held, "reference"),
         },
         sizes={"reads": job.everything.nbytes, "reference": job.mapper.reference_bytes},
     )

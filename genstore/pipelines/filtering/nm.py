@@ -9,17 +9,19 @@ import numpy as np
 
 from genstore.io.sample import Batch
 from genstore.kernels import chaining, seeding
+from genstore.kernels.bases import Sequences
 from genstore.kernels.chaining import Verdict
 from genstore.kernels.jit import Bytes, Flags, Int64s
 from genstore.kernels.seeding import Seeded
 from genstore.pipelines.filtering import graphs, presets
 from genstore.pipelines.filtering.graphs import WORD_BYTES, Graph, Job
 from genstore.pipelines.filtering.mapper import Load, Mapper
-from genstore.pipelines.filtering.nm_index import NmIndex
+from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
 from genstore.pipelines.filtering.presets import (
     PAPER_BYPASS_SEEDS,
     PAPER_LOOK_BACK,
     PAPER_MIN_SEEDS,
+    Rule,
 )
 from genstore.pipelines.filtering.result import FilterResult
 from genstore.pipelines.filtering.splitting import Pieces, Splitter
@@ -27,11 +29,18 @@ from genstore.sim.quantities import show
 from genstore.sim.work import Work
 
 
+class _Query(NamedTuple):
+    looked_up_in: NmIndex
+    rule: Rule
+    seeded: Seeded
+    verdicts: Bytes
+
+
 class _Seeded(NamedTuple):
-    """A batch after the seed-count filter. The paper's rule has a query for each mate."""
+    """A batch after the seed-count filter: a query for each preset, or by the paper's rule mate."""
 
     batch: Batch
-    queries: list[tuple[Seeded, Bytes]]
+    queries: list[_Query]
 
 
 class _Decided(NamedTuple):
@@ -46,6 +55,7 @@ class NmResult(FilterResult):
     """The result of the non-matching filter.
 
     Attributes:
+        preset: The one that was named or chosen, or several with commas between them.
         index_bytes: The modelled size of the k-mer index in DRAM.
         location_buffer_entries: The most anchors that one read needed. The paper has room for 64.
         chaining_buffer_entries: The most links scored for one anchor. The paper has room for 50.
@@ -53,14 +63,23 @@ class NmResult(FilterResult):
     """
 
     def __init__(
-        self, verdicts: Bytes, keeps_matching: bool, paired: bool, index_bytes: int, needs: Int64s
+        self,
+        verdicts: Bytes,
+        keeps_matching: bool,
+        paired: bool,
+        index_bytes: int,
+        needs: Int64s,
+        indexes: NmIndexes,
     ) -> None:
         super().__init__(verdicts, Verdict, Verdict.CHAIN, keeps_matching, paired)
         self.index_bytes = index_bytes
+        self.preset, self._origin = indexes.preset, indexes.origin
         self.location_buffer_entries, self.chaining_buffer_entries, self.outgrown = needs.tolist()
 
     def _facts(self) -> dict[str, str]:
+        chosen = {"preset": f"{self.preset}, {self._origin}"} if self._origin else {}
         return super()._facts() | {
+            **chosen,
             "k-mer index": f"{show(self.index_bytes, 'B')} of DRAM",
             "location buffer": f"needs {self.location_buffer_entries:,} entries "
             f"(published: {PAPER_BYPASS_SEEDS})",
@@ -71,26 +90,32 @@ class NmResult(FilterResult):
 
 
 class NmFilter:
-    """The kernels of one run, and what the host gathers from them."""
+    """The kernels of one run, and what the host gathers from them.
+
+    With several indexes, a read matches if it does under the preset of any.
+    """
 
     def __init__(
         self,
-        index: NmIndex,
+        indexes: NmIndexes,
         paired: bool,
         rule: str = "lossless",
         keeps_matching: bool = True,
         splitter: Splitter | None = None,
     ) -> None:
-        self._index, self._paired, self._splitter = index, paired, splitter
+        self._indexes, self._paired, self._splitter = indexes, paired, splitter
         self._keeps_matching = keeps_matching
-        self._rule = presets.rule_for(rule, index.preset, index.frequent_above, paired)
+        self._rules = [
+            (index, presets.rule_for(rule, index.preset, index.frequent_above, paired))
+            for index in indexes.each
+        ]
         self._everything = Load()
         self._needs = np.zeros(3, np.int64)
         # A byte for each read, on disk so that memory does not grow with the sample.
         self._verdicts: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         self.job = Job(
-            f"GenStore-NM, preset {index.preset.name}, {rule} rule",
-            Mapper(index.source["bases"], index.preset.short_reads),
+            f"GenStore-NM, preset {indexes.preset}, {rule} rule",
+            Mapper(indexes.each[0].source["bases"], indexes.short_reads),
             maps=keeps_matching,
             receive=self._receive,
             everything=self._everything,
@@ -124,17 +149,19 @@ class NmFilter:
         The lossless rule adds a word to check each bucket by, because one that two minimizers
         shared by chance would change which seeds count as frequent.
         """
-        seeds, spectrum = self._rule.seeds, self._index.seeds.spectrum
-        usable = spectrum[: max(seeds.max_occurrences, seeds.rescue_occurrences) + 1]
-        buckets = usable.sum() if self._rule.published else 2 * spectrum.sum()
-        return WORD_BYTES * int(buckets + usable @ np.arange(len(usable)))
+        words = 0
+        for index, rule in self._rules:
+            seeds, spectrum = rule.seeds, index.seeds.spectrum
+            usable = spectrum[: max(seeds.max_occurrences, seeds.rescue_occurrences) + 1]
+            buckets = usable.sum() if rule.published else 2 * spectrum.sum()
+            words += int(buckets + usable @ np.arange(len(usable)))
+        return WORD_BYTES * words
 
     def _seed(self, batch: Batch, *after: object) -> tuple[_Seeded, Work]:
         """Steps 1 and 2: find seeds, and settle the reads that have too few or too many."""
-        index, rule = self._index, self._rule
         mates = [mate.sequences for mate in batch]
         queries, totals, passed_seeds = [], np.zeros(3, np.int64), 0
-        for query in [[mate] for mate in mates] if rule.published else [mates]:
+        for index, rule, query in self._queries(mates):
             seeded, work = seeding.find_seeds(query, index.seeds, index.preset.scheme, rule.seeds)
             seeds = np.diff(seeded.starts)
             verdicts = np.full(len(seeds), Verdict.NO_CHAIN, np.uint8)
@@ -143,10 +170,10 @@ class NmFilter:
                 verdicts[seeded.anchors >= PAPER_BYPASS_SEEDS] = Verdict.MANY_SEEDS
             else:
                 verdicts[seeds < rule.chains.min_anchors] = Verdict.FEW_SEEDS
-            queries.append((seeded, verdicts))
+            queries.append(_Query(index, rule, seeded, verdicts))
             totals += work
             passed_seeds += int(seeds[verdicts == Verdict.NO_CHAIN].sum())
-        so_far = np.max([verdicts for _, verdicts in queries], axis=0)
+        so_far = np.max([query.verdicts for query in queries], axis=0)
         dropped = Verdict.FEW_SEEDS if self._keeps_matching else Verdict.MANY_SEEDS
         bases, probes, hits = totals.tolist()
         passed_bytes = _sizes(batch)[so_far != dropped].sum()
@@ -154,14 +181,18 @@ class NmFilter:
             bases, probes, hits, passed_bytes, passed_seeds
         )
 
+    def _queries(self, mates: list[Sequences]) -> Iterator[tuple[NmIndex, Rule, list[Sequences]]]:
+        for index, rule in self._rules:
+            for query in [[mate] for mate in mates] if rule.published else [mates]:
+                yield index, rule, query
+
     def _chain(self, seeded: _Seeded) -> tuple[_Decided, Work]:
         """Step 3. A pair matches if either mate does."""
-        batch, locations = seeded.batch, self._index.seeds.locations
-        works, seeds = [], 0
-        for query, verdicts in seeded.queries:
+        batch, works, seeds = seeded.batch, [], 0
+        for index, rule, query, verdicts in seeded.queries:
             seeds += int(np.diff(query.starts)[verdicts == Verdict.NO_CHAIN].sum())
-            works.append(chaining.chain(query, locations, self._rule.chains, verdicts))
-        verdicts = np.max([verdicts for _, verdicts in seeded.queries], axis=0)
+            works.append(chaining.chain(query, index.seeds.locations, rule.chains, verdicts))
+        verdicts = np.max([query.verdicts for query in seeded.queries], axis=0)
         anchors, steps, _ = np.sum(works, axis=(0, 2)).tolist()
         held, _, look_back = np.max(works, axis=0)
         outgrown = (held > PAPER_BYPASS_SEEDS) | (look_back > PAPER_LOOK_BACK)
@@ -194,8 +225,8 @@ class NmFilter:
         verdicts: Bytes = np.empty(0, np.uint8)
         if self._verdicts.tell():
             verdicts = np.memmap(self._verdicts, np.uint8, "r")
-        index_bytes = self.index_bytes
-        return NmResult(verdicts, self._keeps_matching, self._paired, index_bytes, self._needs)
+        figures = self.index_bytes, self._needs, self._indexes
+        return NmResult(verdicts, self._keeps_matching, self._paired, *figures)
 
 
 def _scan(

@@ -1,5 +1,6 @@
 """The non-matching filter's index: built from a reference, stored and opened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,10 @@ from genstore.io.container import Container, ContainerWriter
 from genstore.io.reference import Reference
 from genstore.io.shelf import Shelf
 from genstore.kernels import seed_index
+from genstore.kernels.jit import Int64s
 from genstore.kernels.seed_index import SeedIndex, Sketch
 from genstore.pipelines.budget import Budget
-from genstore.pipelines.filtering import presets
+from genstore.pipelines.filtering import choosing, presets
 from genstore.pipelines.filtering.presets import Preset
 from genstore.sim.workers import Workers
 
@@ -62,3 +64,32 @@ class NmIndex:
         writer.add_all({name: getattr(self.seeds, name) for name in _ARRAYS})
         parameters = {"preset": self.preset.name, "frequent_above": self.frequent_above}
         writer.finish(KIND, parameters | self.preset.scheme._asdict(), self.source)
+
+
+@dataclass(frozen=True)
+class NmIndexes:
+    """An index for each preset of a run.
+
+    Attributes:
+        origin: Where the presets came from, unless the user named them.
+        remedy: What to do if the reads then do not suit them.
+    """
+
+    each: Sequence[NmIndex]
+    origin: str = ""
+    remedy: str = ""
+
+    @property
+    def preset(self) -> str:
+        return ",".join(index.preset.name for index in self.each)
+
+    @property
+    def short_reads(self) -> bool:
+        return all(index.preset.short_reads for index in self.each)
+
+    def check(self, name: str, lengths: Int64s, first: bool) -> None:
+        """Refuse single reads that the presets would lose, unless the user named those."""
+        chosen = [index.preset for index in self.each]
+        if self.origin and (found := choosing.misfit(chosen, lengths, first)):
+            problem = f"it holds {found}, which do not suit preset {self.preset}, {self.origin}"
+            raise InputError(name, f"{problem}; {self.remedy}")

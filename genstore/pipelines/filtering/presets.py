@@ -54,7 +54,10 @@ class Preset:
 
     def check_mates(self, mates: int) -> None:
         if mates == 2 and not self.short_reads:
-            raise ConfigError(f"minimap2 chains pairs only under preset 'sr', not {self.name!r}")
+            raise ConfigError(
+                f"these reads are pairs, and minimap2 chains pairs only under preset 'sr', "
+                f"not {self.name!r}"
+            )
 
     def frequent_above(self, spectrum: Int64s) -> int:
         """minimap2's `mid_occ` for a reference in which `spectrum[n]` minimizers occur n times."""
@@ -94,6 +97,11 @@ def named(name: str) -> Preset:
             f"choose from {', '.join(PRESETS)}"
         )
     return PRESETS[choose("preset", name, PRESETS)]
+
+
+def listed(names: str) -> list[Preset]:
+    """One preset, or several with commas between them."""
+    return list(dict.fromkeys(map(named, str(names).split(","))))
 
 
 @dataclass(frozen=True)

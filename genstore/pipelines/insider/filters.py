@@ -2,22 +2,26 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
+from genstore.io.container import Container
 from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
-from genstore.kernels import fastx
+from genstore.kernels import fastx, names
 from genstore.pipelines.budget import Budget
-from genstore.pipelines.filtering import api, graphs, hardware, presets
+from genstore.pipelines.filtering import api, choosing, graphs, hardware, presets
 from genstore.pipelines.filtering.em import MAX_FRAGMENT, EmFilter, EmOptions
 from genstore.pipelines.filtering.em_index import EmIndex
 from genstore.pipelines.filtering.nm import NmFilter
-from genstore.pipelines.filtering.nm_index import NmIndex
+from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
+from genstore.pipelines.filtering.presets import Preset
 from genstore.pipelines.filtering.read_table import ReadTable
 from genstore.pipelines.insider.module import NOTHING, Accounts, Module, Piece
-from genstore.pipelines.insider.prepared import Prepared, Reading, in_step
+from genstore.pipelines.insider.prepared import Interleaving, Prepared, Reading, in_step
 from genstore.pipelines.insider.program import Program
 from genstore.pipelines.insider.queues import Outlet, Queue
 from genstore.sim import quantities
@@ -40,6 +44,8 @@ def filter_program(
     """A filter of `filter_reads`, with its options, as a program whose output is the kept reads.
 
     With `paired` it has the inputs "reads" and "mates", and interleaves them in its output.
+    Without it, interleaved pairs are told by their names and kept whole. The default preset is
+    the index's or else "map-ont", and reads that it does not suit are refused.
     """
     mode, rule, keep = api.checked_choices(mode, rule, keep)
     stored, inputs = api.stored_index(reference, mode), ["reads", "mates"][: 1 + bool(paired)]
@@ -57,25 +63,83 @@ def filter_program(
             options = EmOptions(keep == "matching", bool(paired), shortest, longest)
             function = partial(_exact_matches, exact, options)
             return Program([Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
-        asked = None if preset is None else presets.named(preset)
-        index, chosen = api.nm_preset(stored, asked, len(inputs))
-        index = index or NmIndex.build(Reference(reference), chosen, workers, Budget(None))
-    with closing(NmFilter(index, bool(paired), rule, keep == "matching")) as nm:
+        asked = [] if preset is None else presets.listed(preset)
+        indexes = _nm_indexes(reference, stored, asked, len(inputs), workers)
+    nm = _NonMatching(indexes, rule, keep == "matching")
+    declared |= {"arguments": ["out", "state", *inputs], "state": Interleaving}
+    tables, units = {graphs.KMER_INDEX: nm.index_bytes}, [*hardware.SEEDING, *hardware.CHAINING]
+    return Program([Module("nm", nm.step, table_bytes=tables, units=units, **declared)])
 
-        def non_matching(out: Outlet, *mates: Queue) -> Work:
+
+def _nm_indexes(
+    reference: PathLike, stored: Container | None, asked: list[Preset], mates: int, workers: Workers
+) -> NmIndexes:
+    """A program's table is built before it sees a read, so it cannot be chosen from them."""
+    if stored is not None:
+        return api.stored_nm_index(stored, asked, mates)
+    chosen = asked or [choosing.SHORT if mates == 2 else choosing.LONG]
+    for preset in chosen:
+        preset.check_mates(mates)
+    built = [NmIndex.build(Reference(reference), p, workers, Budget(None)) for p in chosen]
+    if asked:
+        return NmIndexes(built)
+    return NmIndexes(built, "a program's default", "name the preset, such as preset='sr'")
+
+
+class _NonMatching:
+    def __init__(self, indexes: NmIndexes, rule: str, keeps_matching: bool) -> None:
+        self._indexes = indexes
+        self._singles, self._pairs = (
+            NmFilter(indexes, paired, rule, keeps_matching) for paired in (False, True)
+        )
+        for unused in (self._singles, self._pairs):
+            unused.close()  # the file for a run's verdicts
+        self.index_bytes = self._singles.index_bytes
+
+    def step(self, out: Outlet, stream: Interleaving, *mates: Queue) -> Work:
+        if len(mates) == 2:
             batch = in_step(mates)
-            kept, work = nm.decide(batch)
+            kept, work = self._pairs.decide(batch)
             out.write(fastx.gather(batch, kept))
             return work
+        (queue,), first = mates, stream.has_pairs is None
+        if not self._indexes.short_reads:
+            stream.has_pairs = False
+        elif not stream.is_known(queue):
+            return Work()
+        self._indexes.check("the reads", queue.peek().lengths, first)
+        if stream.has_pairs:
+            return self._interleaved(out, queue)
+        reads = queue.read()
+        kept, work = self._singles.decide((reads._records,))
+        out.write(fastx.gather([reads._records], kept))
+        return work
 
-    tables, units = {graphs.KMER_INDEX: nm.index_bytes}, [*hardware.SEEDING, *hardware.CHAINING]
-    return Program([Module("nm", non_matching, table_bytes=tables, units=units, **declared)])
+    def _interleaved(self, out: Outlet, queue: Queue) -> Work:
+        """Pairs among single reads, as an earlier program of a chain may leave them."""
+        held = queue.peek()
+        linked = np.zeros(len(held) + 1, np.bool_)  # each read with the one before it
+        linked[1:-1] = names.are_mates(held._records, held[1:]._records)
+        firsts = np.flatnonzero(linked[1:] & ~linked[:-1])
+        alone = np.ones(len(held), np.bool_)
+        alone[firsts] = alone[firsts + 1] = False
+        # The last read's mate may be still to come.
+        reads = queue.read(len(held) - (not queue.complete and alone[-1]))
+        alone, kept = alone[: len(reads)], np.empty(len(reads), np.bool_)
+        kept[firsts], work = self._pairs.decide((held[firsts]._records, held[firsts + 1]._records))
+        kept[firsts + 1] = kept[firsts]
+        kept[alone], more = self._singles.decide((reads[alone]._records,))
+        out.write(fastx.gather([reads._records], kept))
+        return work + more
 
 
 def _exact_matches(index: EmIndex, options: EmOptions, reads: Reading, accounts: Accounts) -> Stage:
     """The drive joins the sorted reads with the index. The host then restores their order."""
-    workers, budget = Workers(1), Budget(None)
-    em = EmFilter(index, ReadTable.load(reads(), workers, budget), options, workers, budget)
+    workers, budget, batches = Workers(1), Budget(None), reads(True)
+    first = list(islice(batches, 1))
+    options = options._replace(paired=len(first[0]) == 2) if first else options
+    table = ReadTable.load(chain(first, batches), workers, budget)
+    em = EmFilter(index, table, options, workers, budget)
     graph = em.graph()
     accounts.setup_ops |= graph.setup_ops
     accounts.scales_with |= graph.scales_with
@@ -85,7 +149,7 @@ def _exact_matches(index: EmIndex, options: EmOptions, reads: Reading, accounts:
         deque(loads, maxlen=0)
         yield Piece(NOTHING, False), Work()
         kept, end = em.job.result().kept, 0
-        for batch in reads():
+        for batch in reads(True):
             start, end = end, end + len(batch[0].starts)
             text = fastx.gather(batch, kept[start:end])
             yield Piece(text, False), Work(len(text))

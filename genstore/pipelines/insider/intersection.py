@@ -60,7 +60,7 @@ _JOIN = Module(
 
 def _intersecting(database: Database, reads: Reading, accounts: Accounts) -> Stage:
     store, nbytes = KmerStore(database.k, Room(Budget(None).room // 2)), 0
-    for (batch,) in reads():
+    for (batch,) in reads(False):
         nbytes += int(batch.sizes.sum())
         for stretch in kmers.stretches(batch.sequences, database.k):
             store.add(store.filed(stretch.pieces))

@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import partial
 
 from genstore.errors import ConfigError, InputError
-from genstore.io.sample import Batch
-from genstore.kernels import fastx
+from genstore.io.pairing import WINDOW, pairing
+from genstore.io.sample import Batch, out_of_step
+from genstore.kernels import names
 from genstore.pipelines.insider.module import Accounts, Instance, Module
 from genstore.pipelines.insider.queues import Queue
+from genstore.pipelines.insider.records import Reads
 from genstore.sim.graph import Dataset, Stage
 
-Reading = Callable[[], Iterator[Batch]]  # each call reads the sample from its start
+# Each call reads the sample from its start. With True, interleaved pairs come as pairs.
+Reading = Callable[[bool], Iterator[Batch]]
 
 
 def in_step(mates: Sequence[Queue]) -> Batch:
@@ -20,12 +23,37 @@ def in_step(mates: Sequence[Queue]) -> Batch:
     count = min(map(len, mates))
     if any(map(len, mates)) and not count:
         raise InputError("the pairs", "one mate's file has more reads than the other's")
-    reads = [mate.read(count) for mate in mates]
-    first, last = reads[0]._records, reads[-1]._records
-    if len(reads) == 2 and (row := fastx.first_unpaired(first, last)) >= 0:
-        names = f"{last.name(row)!r} is not the mate of {first.name(row)!r}"
-        raise InputError("the pairs", f"mates are out of step: {names}")
-    return tuple(each._records for each in reads)
+    return _checked([mate.read(count) for mate in mates])
+
+
+def _checked(mates: Sequence[Reads]) -> Batch:
+    batch = tuple(reads._records for reads in mates)
+    if len(batch) == 2 and not (fits := names.are_mates(*batch)).all():
+        raise InputError("the pairs", out_of_step(batch, int(fits.argmin())))
+    return batch
+
+
+class Interleaving:
+    """Whether the one stream of a program holds pairs, as its first names tell."""
+
+    def __init__(self) -> None:
+        self.has_pairs: bool | None = None
+
+    def is_known(self, queue: Queue) -> bool:
+        if self.has_pairs is None and (queue.complete or len(queue) > WINDOW + 1):
+            self.has_pairs = pairing(queue.peek()._records).first_paired is not None
+        return self.has_pairs is not None
+
+    def take(self, queue: Queue) -> list[Batch]:
+        """What can be told so far: single reads, or whole pairs."""
+        if not self.is_known(queue):
+            return []
+        if not self.has_pairs:
+            return [in_step([queue])]
+        reads = queue.read(len(queue) // 2 * 2)
+        if queue.complete and len(queue):
+            raise InputError("the pairs", "the last read has no mate")
+        return [_checked([reads[::2], reads[1::2]])]
 
 
 class Prepared(Module):
@@ -54,9 +82,14 @@ class _Preparing(Instance):
         last: Stage = self.module.function(partial(self._batches, datasets), self._accounts)
         return last
 
-    def _batches(self, datasets: Sequence[Dataset]) -> Iterator[Batch]:
+    def _batches(self, datasets: Sequence[Dataset], finds_pairs: bool) -> Iterator[Batch]:
         cut: deque[Batch] = deque()
-        reader = replace(self.module, function=lambda _, *mates: cut.append(in_step(mates)))
+        stream = Interleaving()
+
+        def take(_: object, *mates: Queue) -> None:
+            cut.extend(stream.take(*mates) if finds_pairs and len(mates) == 1 else [in_step(mates)])
+
+        reader = replace(self.module, function=take)
         feeds = ((piece for piece, _ in dataset.batches) for dataset in datasets)
         for _ in Instance(reader, self._streams).steps(*feeds):
             while cut:

@@ -100,7 +100,8 @@ class Reads(Lines):
 
     @property
     def _records(self) -> fastx.Records:
-        return fastx.Records(self.text, self.starts, self.ends, self._sizes, self._sequences)
+        flags = np.zeros(len(self), np.int64)
+        return fastx.Records(self.text, self.starts, self.ends, self._sizes, self._sequences, flags)
 
     def _select(self, rows: Any) -> Self:
         chosen, (bases, starts, ends) = super()._select(rows), self._sequences

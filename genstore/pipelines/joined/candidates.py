@@ -42,7 +42,7 @@ def classify_candidates(
     kreport: PathLike | None = None,
     gpus: int | None = None,
     backend: str = "auto",
-    interleaved: bool = False,
+    interleaved: bool | None = None,
     ssd: SsdChoice = DEFAULT_SSD,
     host: PathLike = DEFAULT_HOST,
     settings: Settings | None = None,

@@ -35,7 +35,7 @@ def classify_depleted(
     kreport: PathLike | None = None,
     gpus: int | None = None,
     backend: str = "auto",
-    interleaved: bool = False,
+    interleaved: bool | None = None,
     ssd: SsdChoice = DEFAULT_SSD,
     host: PathLike = DEFAULT_HOST,
     settings: Settings | None = None,
@@ -53,7 +53,7 @@ def classify_depleted(
     Args:
         host_genome: A FASTA file, or an index from `build_index(mode="nm")`.
         database: From `build_database(kind="classify")`.
-        preset: The filter's, as for `filter_reads`: "sr" for short reads.
+        preset: The filter's, as for `filter_reads`. By default it is chosen from the reads.
     """
     system = System(ssd, host, settings, placement)
     Database.open(database)  # a wrong file is refused before the work
@@ -79,7 +79,7 @@ def classify_depleted(
                 kreport=kreport,
                 gpus=gpus,
                 backend=backend,
-                interleaved=interleaved or reads2 is not None,
+                interleaved=depleting.result._paired,
                 **system.for_half(gpus=True) | real,
             )
             total = depleting.result.total

@@ -15,6 +15,8 @@ from genstore.io.paths import PathLike
 from genstore.io.sample import Files, TwoPasses, listed
 from genstore.pipelines.filtering import presets
 from genstore.pipelines.mapping import command, encoder, filters, merging
+from genstore.pipelines.mapping.inspector import Inspector
+from genstore.pipelines.mapping.survey import Survey
 from genstore.pipelines.workspace import open_workspace
 from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice
 from genstore.system.placement import Placement
@@ -35,7 +37,7 @@ def map_reads(
     mode: str = "auto",
     mapper: str | Sequence[str] | None = None,
     read_group: str | None = None,
-    interleaved: bool = False,
+    interleaved: bool | None = None,
     ssd: SsdChoice = DEFAULT_SSD,
     host: PathLike = DEFAULT_HOST,
     settings: Settings | None = None,
@@ -59,7 +61,9 @@ def map_reads(
             much of the sample is foreign to the reference. Long reads always use "nm".
         mapper: A command to run in mappy's place, with no shell. It gets the reads on standard
             input, and writes SAM in their order. `{ref}` and `{reads}` stand for the two files.
+            Unless it is minimap2 or BWA-MEM with the usual scores, it gets the exact reads too.
         read_group: A header line such as "@RG\tID:lane1\tSM:bee". Every record gets its ID.
+            Without it, reads keep their own groups.
         memory: A limit on real memory, such as "4 GB". The mapper's own comes on top.
 
     Returns:
@@ -94,21 +98,21 @@ def map_reads(
         output = workspace.outputs.open(out)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="genstore-")))
         passes = stack.enter_context(TwoPasses.over(sample))
-        genome = sam.Genome.copy(reference, folder, for_cram=kind == "cram")
+        genome = sam.Genome.copy(reference, folder, kind)
         stored = filters.stored_index(index, genome, mode)
         # The encoder's feeder waits on the mapper, which must therefore be the first to be ended.
-        encoding = None if kind == "sam" else stack.enter_context(_encoder(kind, folder, threads))
-        mapping = stack.enter_context(
-            command.start(words, genome, chosen.name, sample.mates, threads)
-        )
+        encoding = None if kind == "sam" else stack.enter_context(_encoder(kind, genome, threads))
+        program, survey = command.Mapper(words, genome, chosen.name), Survey(sample, group)
+        stack.enter_context(program.running(sample.mates, threads))
 
-        run = filters.run_filters(workspace, passes, genome, stored, chosen, mode)
+        run = filters.run_filters(workspace, passes, genome, stored, chosen, mode, survey, program)
 
-        mapping.feed(merging.mapper_input(passes, run.result))
-        alignments = merging.Alignments(mapping, command.Inspector(genome) if words else None)
+        mapping = program.fed(merging.mapper_input(passes, run.result))
+        inspector = Inspector(genome) if words else None
+        alignments = merging.Alignments(mapping, inspector, program.style)
         line = _command_line(reference, (reads, reads2), interleaved, chosen.name, mode, words)
         text = merging.merged(
-            passes, run.result, alignments, genome, group, line, workspace.workers
+            passes, run.result, alignments, genome, survey, line, workspace.workers
         )
         _write(text, encoding, output)
         return workspace.reported(run)
@@ -117,7 +121,7 @@ def map_reads(
 def _command_line(
     reference: PathLike,
     sides: Sequence[Files | None],
-    interleaved: bool,
+    interleaved: bool | None,
     preset: str,
     mode: str,
     mapper: list[str] | None,
@@ -125,14 +129,16 @@ def _command_line(
     """For @PG: the files, and the options that decide the alignments."""
     files = [",".join(map(str, listed(side))) for side in sides if side is not None]
     words = ["genstore", "map", str(reference), *files, "--preset", preset, "--mode", mode]
-    words += ["--interleaved"] * interleaved + (["--mapper", shlex.join(mapper)] if mapper else [])
+    words += [] if interleaved is None else ["--interleaved" if interleaved else "--no-interleaved"]
+    words += ["--mapper", shlex.join(mapper)] if mapper else []
     return shlex.join(words)
 
 
-def _encoder(kind: str, folder: Path, threads: int) -> Child:
-    # With these two set, htslib looks for CRAM's reference in this folder and nowhere else.
-    local = dict.fromkeys(["REF_PATH", "REF_CACHE"], f"{folder}/%s")
-    return Child.of_module(f"writing {kind.upper()}", encoder.__name__, kind, threads, **local)
+def _encoder(kind: str, genome: sam.Genome, threads: int) -> Child:
+    # With these two set, htslib never looks on the network for CRAM's reference.
+    local = dict.fromkeys(["REF_PATH", "REF_CACHE"], f"{genome.path.parent}/%s")
+    arguments = kind, threads, genome.path
+    return Child.of_module(f"writing {kind.upper()}", encoder.__name__, *arguments, **local)
 
 
 def _write(text: Chunks, encoding: Child | None, output: Output) -> None:

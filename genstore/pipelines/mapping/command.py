@@ -1,26 +1,29 @@
-"""The mapper's process: mappy, or the user's own command, whose records are then checked."""
+"""The mapper's process: mappy, or the user's own command."""
 
+import getopt
 import importlib.util
 import os
 import re
 import shlex
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 from genstore.errors import ConfigError
-from genstore.io.child import Child
+from genstore.io.child import Child, Chunks
+from genstore.io.output import Outputs
 from genstore.io.paths import is_file
 from genstore.io.sam import Genome
+from genstore.pipelines.mapping.tags import SCORINGS
 
 _READS = "/dev/stdin"
-_RECORD = re.compile(
-    rb"(\S+)\t(\d{1,10})\t(\d{1,3})\t(\*|(?:\d+[MIDNSHP=X])+)\t(\S+)\t\d{1,10}\t-?\d{1,10}"
-    rb"\t([A-Za-z=.]*|\*)\t([!-~]*)((?:\t[A-Za-z][A-Za-z0-9]:[AifZHB]:[^\t]*)*)"
-)
-_RUN = re.compile(rb"(\d+)(\D)")
-# Unrelated sequences agree in a quarter of their bases, and the noisiest reads in over 70%.
-_SAMPLED_BASES, _LEAST_IDENTITY = 20_000, 0.5
+_MINIMAP2 = re.compile(r"minimap2([-_.].*)?")
+_BWA = re.compile(r"bwa(-mem2.*)?")
+# The options of each that change neither which reads map nor an exact read's record.
+_PLAIN_MINIMAP2, _PLAIN_BWA = ("ax:t:K:I:R:v:2YyL", ["MD", "secondary="]), "pt:K:R:v:MYC"
+_PART_SIZE = re.compile(r"\s-[a2YyL]*I\s?(\d*\.?\d+(?:[eE]\d+)?)([kKmMgG]?)")
+_USUAL_PART_BASES = 4e9  # in minimap2 2.24; later versions have twice as many
 
 
 def words_of(mapper: str | Sequence[str] | None) -> list[str] | None:
@@ -40,81 +43,99 @@ def words_of(mapper: str | Sequence[str] | None) -> list[str] | None:
     return words
 
 
-def start(words: list[str] | None, genome: Genome, preset: str, mates: int, threads: int) -> Child:
-    if words is None:
-        # minimap2 reads its index at random, which goes faster on huge pages. Only glibc listens.
-        tunables = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
-        arguments = f"{__package__}.minimap", genome.path, preset, mates, threads
-        return Child.of_module("mappy", *arguments, GLIBC_TUNABLES=tunables)
-    if not any("{ref}" in word or "{reads}" in word or word in ("-", _READS) for word in words):
-        words = [*words, "{ref}", "{reads}"]
-    # Some mappers look for their index beside the reference.
-    reference = os.fspath(genome.original if is_file(genome.original) else genome.path)
-    command = [word.replace("{reads}", _READS).replace("{ref}", reference) for word in words]
-    return Child(f"the mapper {words[0]}", command)
+class Style(NamedTuple):
+    """How a mapper writes an exact read that has no near copy, apart from its MAPQ of 60."""
+
+    match_score: int
+    writes_md: bool
 
 
-class Inspector:
-    """Holds another mapper's output to the SAM format, the reads and the reference.
+class Mapper:
+    """The program that maps what the filters leave.
 
-    Its methods raise ValueError, with what the mapper did wrong.
+    Attributes:
+        is_minimap2: With the preset's own options, so that NM knows which reads it would map.
+        style: None if that is not known, so that it must get the exact reads too.
     """
 
-    def __init__(self, genome: Genome) -> None:
-        self._genome = genome
-        self._lengths = {name.encode(): length for name, length in genome.lengths.items()}
-        self._compared = self._agreed = 0
+    def __init__(self, words: list[str] | None, genome: Genome, preset: str) -> None:
+        self._words, self._genome, self._preset = words, genome, preset
+        self.is_minimap2, self._splits = words is None, False
+        self.style: Style | None = None
+        program = Path(words[0]).name if words else ""
+        if words and _MINIMAP2.fullmatch(program):
+            self._splits = _names_parts(words) or genome.provenance["bases"] > _part_bases(words)
+            options = None if self._splits else _options(words[1:], *_PLAIN_MINIMAP2)
+            self.is_minimap2 = options is not None and options.get("-x", "map-ont") == preset
+        if self.is_minimap2:
+            self.style = Style(SCORINGS[preset].match, words is None or "--MD" in words)
+        elif words and _BWA.fullmatch(program) and words[1:2] == ["mem"]:
+            self.style = None if _options(words[2:], _PLAIN_BWA) is None else Style(1, True)
+        self._started: Child | None = None
+        self._running = ExitStack()
 
-    def check_contig(self, line: bytes) -> None:
-        fields = {field[:2]: field[3:] for field in line.rstrip().split(b"\t")}
-        name = fields.get(b"SN", b"")
-        if name not in self._lengths or fields.get(b"LN") != b"%d" % self._lengths[name]:
-            raise ValueError(f"has another reference, with {line.decode(errors='replace')[:80]!r}")
+    @contextmanager
+    def running(self, mates: int, threads: int) -> Iterator[None]:
+        """If it can, it starts now and builds its index meanwhile. It ends when the block does."""
+        with self._running:
+            if self._words is None:
+                self._started = self._running.enter_context(self._mappy(mates, threads))
+            elif not self._splits:
+                self._started = self._running.enter_context(self._command(self._words, _READS))
+            yield
 
-    def checked(self, flag: int, rest: bytes, length: int, tags: bytes) -> bytes:
-        """A record from RNAME on, less any of `tags`, for a read of `length` bases."""
-        record = _RECORD.fullmatch(rest)
-        if record is None or not 0 <= flag <= 0xFFF or int(record[3]) > 255:
-            raise ValueError("wrote a record that is not SAM")
-        contig, position, _, cigar, following, bases, qualities, own = record.groups()
-        if any(name not in self._lengths for name in {contig, following} - {b"*", b"="}):
-            raise ValueError("named a contig that the reference lacks")
-        runs = [(int(count), kind) for count, kind in _RUN.findall(cigar)]
-        shown, clipped = len(bases.strip(b"*")), _total(runs, b"H")
-        if (
-            (shown and runs and _total(runs, b"MIS=X") != shown)
-            or (not flag & 0x900 and shown + clipped != length)
-            or (qualities != b"*" and len(qualities) != shown)
-        ):
-            raise ValueError("wrote bases, qualities or a CIGAR of the wrong length")
-        if not flag & 0x4:
-            start, span = int(position) - 1, _total(runs, b"MDN=X")
-            if not (span and 0 <= start <= self._lengths.get(contig, 0) - span):
-                raise ValueError("placed a read outside the reference")
-            if shown and self._compared < _SAMPLED_BASES:
-                self._compare(self._fasta[contig.decode()][start : start + span].seq, bases, runs)
-        # minimap2 leaves the fields of an empty read empty.
-        fields = [rest[: record.start(6) - 1], bases or b"*", qualities or b"*"]
-        return b"\t".join(fields + [t for t in own.split(b"\t")[1:] if b"\t" + t[:3] not in tags])
+    def fed(self, reads: Chunks) -> Child:
+        """The process, at work on these reads."""
+        if self._started is not None:
+            self._started.feed(reads)
+            return self._started
+        # minimap2 goes over the reads once for each part of its index, so they must be a file.
+        assert self._words is not None
+        folder, (program, *options) = self._genome.path.parent, self._words
+        with Outputs() as outputs, closing(reads):
+            file = outputs.open(folder / "reads")
+            for chunk in reads:
+                file.write(chunk)
+        merging = [] if _names_parts(options) else ["--split-prefix", str(folder / "part")]
+        words = [_READS if word == "-" else word for word in options]
+        return self._running.enter_context(
+            self._command([program, *merging, *words], str(folder / "reads"))
+        )
 
-    @cached_property
-    def _fasta(self) -> Any:
-        import pyfastx
+    def _mappy(self, mates: int, threads: int) -> Child:
+        # minimap2 reads its index at random, which goes faster on huge pages. Only glibc listens.
+        tunables = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+        arguments = f"{__package__}.minimap", self._genome.path, self._preset, mates, threads
+        return Child.of_module("mappy", *arguments, GLIBC_TUNABLES=tunables)
 
-        return pyfastx.Fasta(str(self._genome.path))
-
-    def _compare(self, target: str, bases: bytes, runs: list[tuple[int, bytes]]) -> None:
-        """An index of another genome can have the same names and lengths."""
-        query, target, i, j = bases.decode().upper(), target.upper(), 0, 0
-        for count, kind in runs:
-            if kind in b"M=X":
-                pairs = zip(query[i : i + count], target[j : j + count], strict=True)
-                self._agreed += sum(base in (other, "=") for base, other in pairs)
-                self._compared += count
-            i, j = i + count * (kind in b"MIS=X"), j + count * (kind in b"MDN=X")
-        if self._compared >= 1000 and self._agreed < _LEAST_IDENTITY * self._compared:
-            raise ValueError("placed reads where they do not resemble the reference")
+    def _command(self, words: list[str], reads: str) -> Child:
+        if not any("{ref}" in word or "{reads}" in word or word in ("-", _READS) for word in words):
+            words = [*words, "{ref}", "{reads}"]
+        # Some mappers look for their index beside the reference.
+        original = self._genome.original
+        reference = os.fspath(original if is_file(original) else self._genome.path)
+        command = [
+            word.replace(_READS, reads).replace("{reads}", reads).replace("{ref}", reference)
+            for word in words
+        ]
+        return Child(f"the mapper {words[0]}", command)
 
 
-def _total(runs: list[tuple[int, bytes]], kinds: bytes) -> int:
-    return sum(count for count, kind in runs if kind in kinds)
+def _options(words: list[str], short: str, long: Sequence[str] = ()) -> dict[str, str] | None:
+    """The options among `words`, or None if any is not one of these."""
+    try:
+        return dict(getopt.gnu_getopt(words, short, list(long))[0])
+    except getopt.GetoptError:
+        return None
+
+
+def _names_parts(words: list[str]) -> bool:
+    return any(word.startswith("--split-prefix") for word in words)
+
+
+def _part_bases(words: list[str]) -> float:
+    """minimap2's -I: the most bases in one part of its index."""
+    if not (given := _PART_SIZE.findall(" ".join(words))):
+        return _USUAL_PART_BASES
+    number, unit = given[-1]
+    return float(number) * 1000.0 ** ("kmg".index(unit.lower()) + 1 if unit else 0)

@@ -4,6 +4,7 @@ It is a process of its own so that htslib has real pipes at both ends, and an en
 it finds CRAM's reference without the network.
 """
 
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +14,14 @@ if TYPE_CHECKING:
 # Not every reader knows CRAM 3.1.
 _WRITING: dict[str, Any] = {"bam": ("wb", []), "cram": ("wc", [b"version=3.0"])}
 _CLIPS = (4, 5)  # soft and hard
+_ONLY_IN_SAM = ("SA:", "MD:", "MC:", "MQ:")
 _OPERATIONS = "MIDNSHP=X"
 
 
 def paf_line(record: "AlignedSegment", contig_lengths: tuple[int, ...]) -> str:
     """As `minimap2 -c --paf-no-hit` has it, but that an ambiguous base counts as a mismatch."""
     name = f"{record.query_name}/{1 + record.is_read2}" if record.is_paired else record.query_name
-    tags = record.to_string().split("\t")[11:]
+    tags = [t for t in record.to_string().split("\t")[11:] if not t.startswith(_ONLY_IN_SAM)]
     if record.is_unmapped:
         return "\t".join([f"{name}\t{record.query_length}\t0\t0\t*\t*" + 6 * "\t0", *tags]) + "\n"
     runs = record.cigartuples or []
@@ -35,12 +37,12 @@ def paf_line(record: "AlignedSegment", contig_lengths: tuple[int, ...]) -> str:
         f"{record.reference_name}\t{contig_lengths[record.reference_id]}\t"
         f"{record.reference_start}\t{record.reference_end}\t{matches}\t{columns}\t"
         f"{record.mapping_quality}",
-        *(tag for tag in tags if not tag.startswith("SA:")),
+        *tags,
     ]
     return "\t".join(fields) + f"\tcg:Z:{cigar}\n"
 
 
-def main(kind: str, threads: int) -> None:
+def main(kind: str, threads: int, reference: str) -> None:
     import pysam
 
     with pysam.AlignmentFile("-", "r") as source:
@@ -54,9 +56,12 @@ def main(kind: str, threads: int) -> None:
         with pysam.AlignmentFile(
             "-", mode, template=source, threads=threads, format_options=options
         ) as out:
+            if kind == "cram":  # only now, or the header would name this temporary copy
+                option: Any = b"reference=" + os.fsencode(reference)
+                out.add_hts_options([option])
             for record in source:
                 out.write(record)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3])

@@ -7,18 +7,21 @@ from dataclasses import replace
 from genstore.errors import ConfigError, InputError, choose
 from genstore.io.container import Container, is_container, read_container
 from genstore.io.paths import PathLike, is_file
+from genstore.io.reference import Reference
 from genstore.io.sam import Genome
 from genstore.io.sample import Batch, TwoPasses
 from genstore.pipelines.filtering import em_index, nm_index
-from genstore.pipelines.filtering.api import open_em_index, open_nm_index
+from genstore.pipelines.filtering.api import open_em_index, open_nm_indexes
 from genstore.pipelines.filtering.em import MAX_FRAGMENT, EmFilter, EmOptions
 from genstore.pipelines.filtering.em_index import EmIndex
 from genstore.pipelines.filtering.mapper import Load
 from genstore.pipelines.filtering.nm import NmFilter
 from genstore.pipelines.filtering.presets import Preset
 from genstore.pipelines.filtering.read_table import ReadTable
-from genstore.pipelines.mapping.merging import with_fit_names
+from genstore.pipelines.filtering.seed_map import SeedMap
+from genstore.pipelines.mapping.command import Mapper
 from genstore.pipelines.mapping.result import MapResult
+from genstore.pipelines.mapping.survey import Survey
 from genstore.pipelines.mapping.variants import variants
 from genstore.pipelines.workspace import Workspace
 from genstore.system.run import Run
@@ -61,23 +64,36 @@ def run_filters(
     stored: dict[str, Container],
     preset: Preset,
     mode: str,
+    survey: Survey,
+    mapper: Mapper,
 ) -> Run:
-    """The whole simulated job, with its variants. Its result is a `MapResult`."""
+    """The whole simulated job, with its variants. Its result is a `MapResult`.
+
+    A filter settles a read only if it can tell what `mapper` would do with it. So exact reads go
+    on to an unknown mapper, and "auto" adds NM only in front of minimap2.
+    """
     paired, workers, budget = workspace.sample.mates == 2, workspace.workers, workspace.budget
-    first_pass = with_fit_names(workspace.sample, passes.first())
+    first_pass = survey.over(passes.first())
     em = nm = None
     with ExitStack() as stack:
         if mode != "nm":
             exact = open_em_index(genome.path, stored.get("em"), workspace)
+            seed_map = SeedMap.empty()
+            if mapper.style is not None:
+                seed_map = SeedMap.build(Reference(genome.path), exact.reference, workers, budget)
             table = ReadTable.load(first_pass, workers, budget)
-            if mode == "auto" and ("nm" in stored or _is_mixed(table, exact, preset, workspace)):
+            if mode == "auto" and (
+                "nm" in stored
+                or (mapper.is_minimap2 and _is_mixed(table, exact, preset, workspace))
+            ):
                 mode = "both"
             # minimap2 finds no chain in a read that is shorter than its least score.
-            options = EmOptions(False, paired, preset.min_score, MAX_FRAGMENT, mode == "both")
+            limits = preset.min_score, MAX_FRAGMENT
+            options = EmOptions(False, paired, *limits, mode == "both", seed_map)
             em = EmFilter(exact, table, options, workers, budget)
             job, graph = em.job, em.graph()
         if mode in ("nm", "both"):
-            seeds = open_nm_index(genome.path, stored.get("nm"), preset, workspace)
+            seeds = open_nm_indexes(genome.path, stored.get("nm"), [preset], workspace)
             nm = stack.enter_context(closing(NmFilter(seeds, paired)))
             job = nm.job
             graph = nm.graph(_again(passes), graph, em.is_exact) if em else nm.graph(first_pass)
@@ -93,7 +109,8 @@ def run_filters(
             reference = job.mapper.reference_bytes
             saving = (reference + everything.nbytes) / (reference + kept.nbytes)
             results = (each.job.result() if each else None for each in (em, nm))
-            return MapResult(next(results), next(results), paired, saving)
+            uncertain = em.uncertain if em else 0
+            return MapResult(next(results), next(results), paired, saving, uncertain)
 
         names = " and ".join(name for name, each in [("EM", em), ("NM", nm)] if each)
         name = f"Mapping with GenStore-{names}, preset {preset.name}"

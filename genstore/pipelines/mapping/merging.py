@@ -10,70 +10,64 @@ from typing import NoReturn
 
 import numpy as np
 
-from genstore.errors import GenstoreError, InputError
+from genstore.errors import GenstoreError
 from genstore.io.child import Child, Chunks
-from genstore.io.sam import Genome
-from genstore.io.sample import Batch, Sample, TwoPasses
+from genstore.io.sam import Genome, identifier
+from genstore.io.sample import Batch, TwoPasses
 from genstore.kernels import sam
+from genstore.kernels.fastx import QC_FAIL
 from genstore.kernels.sam import Labels, Path, Vocabulary
-from genstore.pipelines.mapping.command import Inspector
+from genstore.pipelines.mapping.command import Style
+from genstore.pipelines.mapping.inspector import Inspector, with_mate_tags
 from genstore.pipelines.mapping.result import MapResult
+from genstore.pipelines.mapping.survey import Survey
 from genstore.sim.workers import Workers
 
 PATH_TAG = "ZP"
 # In a read's comment, these describe some earlier alignment.
-_STALE_TAGS = f"NM MD AS XS SA MC MQ CG tp {PATH_TAG}"
+_STALE_TAGS = f"NM MD AS XS XA SA MC MQ UQ CG tp ms nn cm s1 s2 de rl zd cs {PATH_TAG}"
+# These follow the whole read's bases: modifications, other qualities, and the instrument's signal.
+_PER_BASE_TAGS = re.compile(rb"\t(?:M[MLNml]|OQ|BQ|E2|U2|[fr][ip]|ip|pw|mv):[^\t\n]*")
 _MATE_NUMBER = re.compile(rb"/\d$")
 
-# A read that was left to the mapper: where its name and tags lie, its mate's bit, and its length.
+# A read that was left to the mapper: where its name and tags lie, its own bits of FLAG, its length.
 _Gap = tuple[int, int, int, int]
 
 
-def with_fit_names(sample: Sample, batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Refuses a name that SAM cannot hold, before any read is mapped."""
-    before = 0
-    for batch in batches:
-        if (row := sam.first_unfit_name(batch[0])) >= 0:
-            limits = f"SAM allows {sam.MAX_NAME_BYTES} characters, and no '@' first"
-            problem = f"cannot write the name {batch[0].name(row)[:40]!r}: {limits}"
-            raise InputError(sample.name, problem, before + row + 1)
-        before += len(batch[0].starts)
-        yield batch
-
-
 class Alignments:
-    """The mapper's output: its header, and then the records of one read after another."""
+    """The mapper's output: its header, and then the records of one read after another.
 
-    def __init__(self, mapper: Child, inspector: Inspector | None) -> None:
-        self._mapper, self._inspector = mapper, inspector
-        self._lines = self._whole_lines()
-        self._advance(b"")
+    Attributes:
+        header: Its @RG, @PG and @CO lines.
+    """
 
-    def header(self, has_group: bool) -> list[bytes]:
-        """The lines that go into the output's header."""
-        kinds, kept = (b"@PG", b"@CO") if has_group else (b"@PG", b"@CO", b"@RG"), []
+    def __init__(self, mapper: Child, inspector: Inspector | None, style: Style | None) -> None:
+        self._mapper, self._inspector, self.style = mapper, inspector, style
+        self._lines, lines = self._whole_lines(), []
         while (line := next(self._lines, b"")).startswith(b"@"):
-            if line.startswith(kinds):
-                kept.append(line)
-            elif line.startswith(b"@SQ") and self._inspector:
-                try:
-                    self._inspector.check_contig(line)
-                except ValueError as error:
-                    self._refuse(str(error))
+            lines.append(line)
+        if inspector:
+            try:
+                inspector.check_header(lines)
+            except ValueError as error:
+                self._refuse(str(error))
+        kept = (each.rstrip(b"\r\n") for each in lines if each.startswith((b"@RG", b"@PG", b"@CO")))
+        self.header = [each.decode(errors="surrogateescape") for each in kept]
         self._advance(line)
-        return kept
 
-    def take(self, name: bytes, mate: int, length: int, tags: bytes) -> list[bytes]:
+    def take(self, name: bytes, own_flag: int, length: int, tags: bytes) -> list[bytes]:
         """The next read's records, under `name` and with `tags`. One of them is primary."""
         records, complete = [], False
         while self._line:
             given, flag = self._name, self._flag
-            if flag & 0xC0 != mate or (complete and not flag & 0x900):
+            if flag & 0xC0 != own_flag & 0xC0 or (complete and not flag & 0x900):
                 break
             if given != name and _MATE_NUMBER.sub(b"", given) != _MATE_NUMBER.sub(b"", name):
                 break
             rest = self._inspected(length, tags) if self._inspector else self._rest[:-1]
-            records.append(b"%b\t%d\t%b%b" % (name, flag, rest, tags))
+            whole = not flag & 0x900 or len(rest.split(b"\t", 8)[7].strip(b"*")) == length
+            fitting = tags if whole else _PER_BASE_TAGS.sub(b"", tags)
+            records.append(b"%b\t%d\t%b%b" % (name, flag | own_flag, rest, fitting))
             complete = complete or not flag & 0x900
             self._advance(next(self._lines, b""))
         if not complete:
@@ -82,6 +76,12 @@ class Alignments:
                 "must write SAM with every read, in input order, and take pairs as interleaved"
             )
         return records
+
+    def paired(self, first: list[bytes], second: list[bytes]) -> list[bytes]:
+        """Two mates' records, each with the other's MC and MQ. mappy's have them already."""
+        if self._inspector is None:
+            return first + second
+        return with_mate_tags(first, second) + with_mate_tags(second, first)
 
     def finish(self) -> None:
         if self._line:
@@ -128,15 +128,17 @@ def merged(
     result: MapResult,
     alignments: Alignments,
     genome: Genome,
-    group: dict[str, str],
+    survey: Survey,
     command: str,
     workers: Workers,
 ) -> Chunks:
-    group_tag = f"\tRG:Z:{group['ID']}" if group else ""
+    groups, group = _read_groups(survey, alignments.header)
+    group_tag = f"\tRG:Z:{group}" if group else ""
     words = Vocabulary(
         Labels.of(list(genome.lengths)),
         Labels.of([f"{group_tag}\t{PATH_TAG}:Z:{path.name.lower()}" for path in Path]),
         np.frombuffer((_STALE_TAGS.replace(" ", "") + "RG" * bool(group)).encode(), np.uint8),
+        *(alignments.style or Style(0, False)),
     )
 
     def formatted(item: tuple[Batch, slice]) -> tuple[memoryview, Iterator[_Gap]]:
@@ -144,18 +146,35 @@ def merged(
         text, bounds = sam.format_records(batch, placed, words)
         rows = np.flatnonzero(np.repeat(placed.paths == Path.MAPPER, len(batch)))
         lengths = np.stack([mate.sequences.lengths for mate in batch], axis=1).ravel()
-        mates = (0x40 << (rows & 1)) * (len(batch) - 1)
-        columns = bounds[rows], bounds[rows + 1], mates, lengths[rows]
+        flags = np.stack([mate.flags & QC_FAIL for mate in batch], axis=1).ravel()[rows]
+        flags |= (0x40 << (rows & 1)) * (len(batch) - 1)
+        columns = bounds[rows], bounds[rows + 1], flags, lengths[rows]
         return text.data, zip(*(column.tolist() for column in columns), strict=True)
 
-    yield genome.header(group, alignments.header(bool(group)), command)
+    def records(text: memoryview, gap: _Gap) -> list[bytes]:
+        name, tab, tags = bytes(text[gap[0] : gap[1]]).partition(b"\t")
+        return alignments.take(name, gap[2], gap[3], tab + tags)
+
+    programs = [line for line in alignments.header if not line.startswith("@RG")]
+    yield genome.header([*groups, *survey.history, *programs], command)
     for text, gaps in workers.map(formatted, passes.second()):
         pieces: list[bytes | memoryview] = []
         done = 0
-        for start, end, mate, length in gaps:
-            name, tab, tags = bytes(text[start:end]).partition(b"\t")
-            pieces.append(text[done:start])
-            pieces += alignments.take(name, mate, length, tab + tags)
-            done = end
+        for gap in gaps:
+            pieces.append(text[done : gap[0]])
+            lines = records(text, gap)
+            if gap[2] & 0x40:
+                lines = alignments.paired(lines, records(text, gap := next(gaps)))
+            pieces += lines
+            done = gap[1]
         yield b"".join([*pieces, text[done:]])
     alignments.finish()
+
+
+def _read_groups(survey: Survey, mappers_header: list[str]) -> tuple[list[str], str]:
+    """The header's @RG lines, and the ID that every record gets if the reads have none."""
+    if survey.group:
+        return survey.groups, survey.group["ID"]
+    own = set(map(identifier, survey.groups))
+    mappers = [x for x in mappers_header if x.startswith("@RG") and identifier(x) not in own]
+    return survey.groups + mappers, identifier(mappers[0]) if len(mappers) == 1 and not own else ""

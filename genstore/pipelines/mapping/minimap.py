@@ -15,16 +15,23 @@ from typing import Any, BinaryIO, NamedTuple
 
 import mappy
 
+from genstore.pipelines.mapping import tags
+from genstore.pipelines.mapping.tags import SCORINGS, Hit, Scoring
 from genstore.sim.workers import run_ahead
 
 _TASK_BYTES = 2**19
 _TASKS_AHEAD = 16  # for each process, so that one slow read does not leave the others idle
 _COMPLEMENT = str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD")
 # From minimap2's preset for short reads.
-_MAX_FRAGMENT, _MAX_GAP, _MATCH, _MISMATCH, _PAIRING_BONUS = 800, 100, 2, 8, 33
+_MAX_FRAGMENT, _MAX_GAP, _PAIRING_BONUS = 800, 100, 33
 
 Read = tuple[str, str, str]  # name, bases, qualities
-Hit = Any  # a mappy.Alignment
+
+
+class _Mapping(NamedTuple):
+    aligner: Any
+    buffer: Any
+    scoring: Scoring
 
 
 class _Mate(NamedTuple):
@@ -35,70 +42,87 @@ class _Mate(NamedTuple):
     flag: int = 0
 
 
-def single_records(aligner: Any, buffer: Any, read: Read, secondary: bool) -> list[str]:
+def single_records(mapping: _Mapping, read: Read, secondary: bool) -> list[str]:
     name, bases, qualities = read
-    found = aligner.map(bases, None, name.encode("latin-1"), buffer)
+    found = mapping.aligner.map(bases, None, name.encode("latin-1"), mapping.buffer, MD=True)
     if (best := next(found, None)) is None:
-        return _records(read, _Mate((), None), None, False)
+        return _records(mapping, read, _Mate((), None), None, False)
     if secondary or best.q_en - best.q_st < len(bases):
         hits = [best, *(hit for hit in found if secondary or hit.is_primary)]
-        return _records(read, _Mate(hits, best), None, False)
+        return _records(mapping, read, _Mate(hits, best), None, False)
     # Most short reads align from end to end, which leaves nothing for another record.
     if reverse := best.strand < 0:
         bases, qualities = bases.translate(_COMPLEMENT)[::-1], qualities[::-1]
     return [
         f"{name}\t{0x10 * reverse}\t{best.ctg}\t{best.r_st + 1}\t{best.mapq}\t{_cigar(best)}"
-        f"\t*\t0\t0\t{bases}\t{qualities or '*'}\tNM:i:{best.NM}\ttp:A:P\n"
+        f"\t*\t0\t0\t{bases}\t{qualities or '*'}\t{_tags(best, best.MD, mapping.scoring)}\n"
     ]
 
 
-def pair_records(aligner: Any, buffer: Any, one: Read, two: Read) -> list[str]:
-    found = list(aligner.map(one[1], two[1], one[0].encode("latin-1"), buffer))
+def pair_records(mapping: _Mapping, one: Read, two: Read) -> list[str]:
+    name = one[0].encode("latin-1")
+    found = list(mapping.aligner.map(one[1], two[1], name, mapping.buffer, MD=True))
     hits = [[hit for hit in found if hit.read_num == n and hit.is_primary] for n in (1, 2)]
-    proper = _proper_pair(hits, len(one[1]) + len(two[1]))
+    proper = _proper_pair(hits, len(one[1]) + len(two[1]), mapping.scoring)
     primaries = proper or [own[0] if own else None for own in hits]
     first, second = _Mate(hits[0], primaries[0], 0x41), _Mate(hits[1], primaries[1], 0x81)
-    return _records(one, first, second, bool(proper)) + _records(two, second, first, bool(proper))
+    lines = _records(mapping, one, first, second, bool(proper), len(two[1]))
+    return lines + _records(mapping, two, second, first, bool(proper), len(one[1]))
 
 
-def _proper_pair(hits: list[list[Hit]], bases: int) -> Sequence[Hit]:
+def _proper_pair(hits: list[list[Hit]], bases: int, scoring: Scoring) -> Sequence[Hit]:
     """The hits that minimap2 paired, which mappy does not tell: the best that face each other."""
     best: Sequence[Hit] = ()
     if all(hits):
-        floor = sum(max(map(_score, own)) for own in hits) - _PAIRING_BONUS - 1
-        for pair in product(*hits):
-            forward, reverse = pair if pair[0].strand > 0 else pair[::-1]
+        scored = [[(hit, tags.score(hit, "", scoring)) for hit in own] for own in hits]
+        floor = sum(max(score for _, score in own) for own in scored) - _PAIRING_BONUS - 1
+        for (one, first), (two, second) in product(*scored):
+            forward, reverse = (one, two) if one.strand > 0 else (two, one)
             if (
                 (forward.ctg, forward.strand) == (reverse.ctg, -reverse.strand)
                 and forward.r_st <= reverse.r_st
                 and reverse.r_st - forward.r_en <= max(_MAX_FRAGMENT - bases, _MAX_GAP)
-                and (score := _score(forward) + _score(reverse)) > floor
+                and first + second > floor
             ):
-                best, floor = pair, score
+                best, floor = (one, two), first + second
     return best
 
 
-def _score(hit: Hit) -> int:
-    """Near enough to minimap2's own, which mappy does not tell either."""
-    return int(_MATCH * hit.mlen - _MISMATCH * hit.NM)
+def _tags(hit: Hit, md: str, scoring: Scoring) -> str:
+    kind, md = "P" if hit.is_primary else "S", tags.completed(md)
+    return f"NM:i:{hit.NM}\tMD:Z:{md}\tAS:i:{tags.score(hit, md, scoring)}\ttp:A:{kind}"
 
 
-def _records(read: Read, own: _Mate, other: _Mate | None, proper: bool) -> list[str]:
+def _records(
+    mapping: _Mapping,
+    read: Read,
+    own: _Mate,
+    other: _Mate | None,
+    proper: bool,
+    mate_length: int = 0,
+) -> list[str]:
     name, bases, qualities = read
     common, mate = own.flag, other and other.primary
     if other:
         common |= 0x8 if mate is None else 0x20 * (mate.strand < 0)
+    of_mate = ""
+    if mate:
+        of_mate = f"\tMC:Z:{_clipped(mate, _clips(mate, mate_length), 'S')}\tMQ:i:{mate.mapq}"
     if not own.hits:
         place = f"{mate.ctg}\t{mate.r_st + 1}" if mate else "*\t0"
         following = f"=\t{mate.r_st + 1}" if mate else "*\t0"
         text = f"{bases or '*'}\t{qualities or '*'}"
-        return [f"{name}\t{common | 0x4}\t{place}\t0\t*\t{following}\t0\t{text}\n"]
+        return [f"{name}\t{common | 0x4}\t{place}\t0\t*\t{following}\t0\t{text}{of_mate}\n"]
     lines = []
     for hit in own.hits:
         flag, shown, scores, clip = common, bases, qualities, "S"
         left, right = _clips(hit, len(bases))
         if hit.strand < 0:
             flag, shown, scores = flag | 0x10, bases.translate(_COMPLEMENT)[::-1], qualities[::-1]
+        md = hit.MD
+        if hit.read_num == 2 and left != right:  # mappy then compares the wrong part of the read
+            target = mapping.aligner.seq(hit.ctg, hit.r_st, hit.r_en)
+            md = tags.mismatches(hit.cigar, shown[left:], target)
         if hit is own.primary:
             flag |= 0x2 * proper
         elif hit.is_primary:
@@ -106,15 +130,12 @@ def _records(read: Read, own: _Mate, other: _Mate | None, proper: bool) -> list[
             shown, scores = shown[kept], scores[kept]
         else:
             flag, shown, scores = flag | 0x100, "*", "*"
-        cigar = _cigar(hit)
-        if left or right:
-            cigar = _run(left, clip) + cigar + _run(right, clip)
+        cigar = _clipped(hit, (left, right), clip)
         following = _mate_fields(hit, mate) if other else "*\t0\t0"
-        kind = "P" if hit.is_primary else "S"
         parts = _other_parts(hit, own.hits, len(bases)) if len(own.hits) > 1 else ""
         lines.append(
             f"{name}\t{flag}\t{hit.ctg}\t{hit.r_st + 1}\t{hit.mapq}\t{cigar}\t{following}\t"
-            f"{shown}\t{scores or '*'}\tNM:i:{hit.NM}\ttp:A:{kind}{parts}\n"
+            f"{shown}\t{scores or '*'}\t{_tags(hit, md, mapping.scoring)}{of_mate}{parts}\n"
         )
     return lines
 
@@ -127,6 +148,10 @@ def _clips(hit: Hit, length: int) -> tuple[int, int]:
 
 def _cigar(hit: Hit) -> str:
     return "".join([f"{count}{'MIDN'[operation]}" for count, operation in hit.cigar])
+
+
+def _clipped(hit: Hit, clips: tuple[int, int], kind: str) -> str:
+    return _run(clips[0], kind) + _cigar(hit) + _run(clips[1], kind)
 
 
 def _run(count: int, operation: str) -> str:
@@ -185,13 +210,13 @@ def _aligner(reference: str, preset: str, threads: int) -> Any:
 
 
 def _mapped(reference: str, preset: str, mates: int, threads: int, task: bytes) -> bytes:
-    aligner, buffer = _aligner(reference, preset, threads), mappy.ThreadBuffer()
+    mapping = _Mapping(_aligner(reference, preset, threads), mappy.ThreadBuffer(), SCORINGS[preset])
     reads, lines = _reads(task), []
     for read in reads:
         if mates == 2:
-            lines += pair_records(aligner, buffer, read, next(reads))
+            lines += pair_records(mapping, read, next(reads))
         else:
-            lines += single_records(aligner, buffer, read, preset != "sr")
+            lines += single_records(mapping, read, preset != "sr")
     return "".join(lines).encode("latin-1")
 
 

@@ -23,14 +23,20 @@ class MapResult:
         total: The number of single reads or pairs.
         saving: GenStore's Equation 4: the reference and all reads over the reference and the reads
             that reach the mapper, in bytes.
+        uncertain: How many are exact, but were passed on because only the mapper knows their MAPQ.
     """
 
     def __init__(
-        self, em: EmResult | None, nm: FilterResult | None, paired: bool, saving: float
+        self,
+        em: EmResult | None,
+        nm: FilterResult | None,
+        paired: bool,
+        saving: float,
+        uncertain: int,
     ) -> None:
         first = em or nm
         assert first is not None
-        self.total, self.saving = first.total, saving
+        self.total, self.saving, self.uncertain = first.total, saving, uncertain
         self._em, self._mates = em, 1 + paired
         self._paths = (
             np.zeros(self.total, np.uint8) if em is None else em.matching.view(np.uint8)
@@ -60,9 +66,9 @@ class MapResult:
         paths = self._paths[fragments]
         if self._em is None:
             zeros = np.zeros(len(paths) * self._mates, np.int64)
-            return Placed(paths, zeros, zeros, zeros > 0, zeros > 0)
+            return Placed(paths, zeros, zeros, zeros > 0)
         reads = slice(fragments.start * self._mates, fragments.stop * self._mates)
-        return Placed(paths, *self._em._located(reads))
+        return Placed(paths, *self._em._located(reads)[:3])
 
     def _figures(self) -> dict[str, float]:
         return {"total": self.total, "filter_rate": self.filter_rate}
@@ -74,6 +80,7 @@ class MapResult:
             "filtered": f"{exact + nonmatching:,} ({self.filter_rate:.2%}): "
             f"{exact:,} exact, {nonmatching:,} non-matching",
             "sent to the mapper": f"{mapper:,}",
+            **({"exact, MAPQ unsure": f"{self.uncertain:,}, not filtered"} if self._em else {}),
             "data movement": f"{self.saving:.2f}x less, by Equation 4",
         }
 

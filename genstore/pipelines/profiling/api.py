@@ -52,7 +52,7 @@ def profile(
     table: PathLike | None = None,
     kreport: PathLike | None = None,
     krona: PathLike | None = None,
-    interleaved: bool = False,
+    interleaved: bool | None = None,
     preset: str | None = None,
     min_count: int | None = None,
     max_count: int | None = None,
@@ -127,8 +127,7 @@ def profile(
             yield workspace.sample
             for sides in others:
                 with Sample(*sides, interleaved, progress) as sample:
-                    if oddity := sample.oddity():
-                        warnings.warn(oddity, GenstoreWarning, stacklevel=4)
+                    sample.warn_if_empty(stacklevel=4)
                     yield sample
 
         profiled = _profiled(

@@ -1,4 +1,5 @@
 import gzip
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -37,6 +38,20 @@ def test_pairs_are_two_inputs(tmp_path, mode):
     assert program.run(mates).result.data == (tmp_path / "kept.fq").read_bytes() != b""
     with pytest.raises(gs.InputError, match="out of step"):
         program.run(mates | {"mates": BEE})
+
+
+def test_pairs_stay_whole_among_the_single_reads_that_an_earlier_program_leaves():
+    @gs.program(record="read")
+    def clean(reads, out):
+        out.write([read for read in reads.read() if b"N" not in read.bases])
+
+    def spots(program):
+        headers = program.run(BEE).result.data.splitlines()[::4]
+        return Counter(header.split(b".")[1] for header in headers)
+
+    before, after = spots(clean), spots(clean | gs.filter_program(VIRUSES, mode="nm", preset="sr"))
+    assert set(after.values()) == {1, 2}
+    assert after.items() < before.items()
 
 
 @pytest.fixture(scope="module")
