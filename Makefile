@@ -1,10 +1,16 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST_COMMAND := pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/$(PYTEST_COMMAND)
+# The newest Python that numba supports.
+NEWEST := 3.15
+# What rests on the versions of Python, numba and the libraries that read files.
+VERSION_TESTS := tests/kernels tests/io tests/pipelines/test_em.py tests/pipelines/test_nm.py \
+  tests/pipelines/test_map_reads.py
 DATA ?= $(HOME)/.cache/genstore-benchmarks
 
-.PHONY: demo test test-all lint check-install docs fuzz bench clean
+.PHONY: demo test test-all test-oldest test-newest lint check-install docs fuzz bench clean
 
 demo: $(VENV)/core
 	$(BIN)/genstore demo
@@ -15,6 +21,11 @@ test: $(VENV)/test
 # `test` skips the CUDA checks that lack g++ or NVRTC. This installs NVRTC, and skips none.
 test-all: $(VENV)/test $(VENV)/cuda
 	REQUIRE_CUDA_CHECKS=1 $(PYTEST)
+
+# Each has an environment of its own: with every dependency at the lowest version that
+# pyproject.toml allows, and with the latest on the newest Python.
+test-oldest test-newest: test-%: $(VENV)/%/installed
+	$(VENV)/$*/bin/$(PYTEST_COMMAND) $(VERSION_TESTS)
 
 lint: $(VENV)/lint
 	$(BIN)/ruff check .
@@ -64,4 +75,18 @@ $(VENV)/test $(VENV)/bench: $(VENV)/core
 	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$(@F)]' || { \
 	  echo "This needs mappy, which is built from source with a C compiler and the headers of"; \
 	  echo "zlib and Python (Debian: apt install build-essential zlib1g-dev python3-dev)"; exit 1; }
+	@touch $@
+
+$(VENV)/oldest/installed: $(VENV)/created pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	grep -oE '"[a-z.-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' >$(@D)/lowest.txt
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/lowest.txt -e '.[test]'
+	@touch $@
+
+$(VENV)/newest/installed: $(VENV)/created pyproject.toml
+	rm -rf $(@D)
+	python$(NEWEST) -m venv $(@D) 2>/dev/null || \
+	  micromamba create --yes --quiet --prefix "$(abspath $(@D))" -c conda-forge python=$(NEWEST) pip || { \
+	  echo "This needs python$(NEWEST), or micromamba to install it"; exit 1; }
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -e '.[test]'
 	@touch $@

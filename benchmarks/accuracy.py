@@ -33,7 +33,8 @@ def mapped(preset: str, reference: Path, reads: list[Path]) -> np.ndarray:
 
 def main(data: Path, scratch: Path, repeats: int) -> None:
     for name in EM_SETS:
-        result = gs.filter_reads((data / name).with_name("ref.fa"), data / name, mode="em").result
+        files = (data / name).with_name("ref.fa"), data / name
+        result = gs.filter_reads(*files, mode="em", interleaved=False).result
         print(f"EM, {name}: {result.counts['exact']:,} exact of {result.total:,}", flush=True)
     for folder, preset, other in NM_SETS:
         reference, reads = (
@@ -46,7 +47,8 @@ def main(data: Path, scratch: Path, repeats: int) -> None:
             f"{maps.sum():,} map, {(~maps).sum():,} do not"
         )
         for rule in ("lossless", "paper"):
-            result = gs.filter_reads(reference, *reads, mode="nm", preset=preset, rule=rule).result
+            options = {"preset": preset, "rule": rule, "interleaved": False}  # as minimap2 has them
+            result = gs.filter_reads(reference, *reads, mode="nm", **options).result
             print(
                 f"  {rule}: lost {(maps & ~result.kept).sum():,}, "
                 f"removed {(~maps & ~result.kept).sum():,}; "

@@ -1,5 +1,6 @@
 """`genstore map` beside `minimap2 -a`: the same alignments on every set."""
 
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -19,8 +20,10 @@ SETS = {
     "nm": "map-ont",
     "em": "sr",
 }
+SRA_MATE = re.compile(rb"^(@SRR\d+\.\d+)\.[12]\b", re.MULTILINE)
 FAULTS = ("lost", "out of order", "exact with a mismatch")
 CONFIDENT_MAPQ, LEAST_AGREEMENT = 30, 0.995
+DOUBTFUL_MAPQ, MOST_OVERRATED = 10, 0.001
 
 
 def main(data: Path, scratch: Path, repeats: int) -> None:
@@ -28,9 +31,19 @@ def main(data: Path, scratch: Path, repeats: int) -> None:
     for name, preset in SETS.items():
         files = data / name / "ref.fa", *sorted((data / name).glob("reads*.fq"))
         own = run([*GENSTORE, "map", *files, "--preset", preset, "--threads", "2", "-o", ours])
-        peer = run(["minimap2", "-t2", "-ax", preset, "-o", theirs, *files])
+        peer = run(["minimap2", "-t2", "-ax", preset, "-o", theirs, *_as_mates(files, scratch)])
         print(f"Map, {name}: genstore {own}; minimap2 {peer}")
         check(name, ours, theirs, files[0], preset)
+
+
+def _as_mates(files: tuple[Path, ...], scratch: Path) -> list[Path]:
+    """minimap2 does not know SRA's endings .1 and .2 for mates, so they are taken off."""
+    copy, (reference, reads, *others) = scratch / "renamed.fq", files
+    with reads.open("rb") as file:
+        if not SRA_MATE.match(file.read(100)):
+            return list(files)
+    copy.write_bytes(SRA_MATE.sub(rb"\1", reads.read_bytes()))
+    return [reference, copy, *others]
 
 
 def check(name: str, ours: Path, theirs: Path, reference: Path, preset: str) -> None:
@@ -39,6 +52,7 @@ def check(name: str, ours: Path, theirs: Path, reference: Path, preset: str) -> 
     print(f"Map, {name}: " + ", ".join(f"{n:,} {x}" for x, n in counts.items()), flush=True)
     assert not any(counts[fault] for fault in FAULTS)
     assert counts["in the same place"] >= LEAST_AGREEMENT * counts["confident"]
+    assert counts["of those under 10 in minimap2"] <= MOST_OVERRATED * counts["with MAPQ 30 here"]
 
 
 def primaries(source):
@@ -65,6 +79,9 @@ def compare(ours: Path, theirs: Path, reference: Path, preset: str) -> Counter:
         if other.mapping_quality >= CONFIDENT_MAPQ:
             counts["confident"] += 1
             counts["in the same place"] += place(own) == place(other)
+        if own.mapping_quality >= CONFIDENT_MAPQ:
+            counts["with MAPQ 30 here"] += 1
+            counts["of those under 10 in minimap2"] += other.mapping_quality < DOUBTFUL_MAPQ
     return counts
 
 
