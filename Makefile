@@ -6,8 +6,8 @@ PYTEST := $(BIN)/$(PYTEST_COMMAND)
 # The newest Python that numba supports.
 NEWEST := 3.15
 # What rests on the versions of Python, numba and the libraries that read files.
-VERSION_TESTS := tests/kernels tests/io tests/pipelines/test_em.py tests/pipelines/test_nm.py \
-  tests/pipelines/test_map_reads.py
+VERSION_TESTS := tests/kernels tests/io/test_fastx.py tests/io/test_unaligned.py
+VERSION_PACKAGES := --no-compile -e '.[map]' hypothesis pytest pytest-xdist
 DATA ?= $(HOME)/.cache/genstore-benchmarks
 
 .PHONY: demo test test-all test-oldest test-newest lint check-install docs fuzz bench clean
@@ -80,7 +80,7 @@ $(VENV)/test $(VENV)/bench: $(VENV)/core
 $(VENV)/oldest/installed: $(VENV)/created pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	grep -oE '"[a-z.-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' >$(@D)/lowest.txt
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/lowest.txt -e '.[test]'
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/lowest.txt $(VERSION_PACKAGES)
 	@touch $@
 
 $(VENV)/newest/installed: $(VENV)/created pyproject.toml
@@ -88,5 +88,5 @@ $(VENV)/newest/installed: $(VENV)/created pyproject.toml
 	python$(NEWEST) -m venv $(@D) 2>/dev/null || \
 	  micromamba create --yes --quiet --prefix "$(abspath $(@D))" -c conda-forge python=$(NEWEST) pip || { \
 	  echo "This needs python$(NEWEST), or micromamba to install it"; exit 1; }
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -e '.[test]'
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check $(VERSION_PACKAGES)
 	@touch $@

@@ -7,15 +7,19 @@ import numpy as np
 
 from genstore.kernels import names
 from genstore.kernels.fastx import Records
+from genstore.kernels.jit import Flags
 
 # Enough reads to show a file's habit.
 WINDOW = 256
 
-_LAST_FIELD = re.compile(rf"[{re.escape(names.SEPARATORS)}][A-Za-z0-9]+$")
+# Longer reads with names like mates' are the strands or pieces of one molecule.
+_LONGEST_MATE = 1000
+_FIELD = rf"[^{re.escape(names.SEPARATORS)}]*"
+_FIRST_FIELD, _LAST_FIELD = re.compile(_FIELD), re.compile(rf"{_FIELD}$")
 # SRA names a spot SRR1.7, and the spot's reads SRR1.7.1 and SRR1.7.2.
 _SPOT = re.compile(r"[DES]RR\d+\.\d+")
-# Endings that only mates have. Contigs, genes and isoforms are also numbered with _1 or .1.
-_TELLING = re.compile(rf"(.*/\d|.*R\d|{_SPOT.pattern}\.\d)")
+# Marks that only mates have. Contigs, genes and isoforms are also numbered with _1 or .1.
+_TELLING = re.compile(rf".*/\d|.*R\d|{_SPOT.pattern}\.\d")
 _MOSTLY = 0.75
 
 
@@ -29,27 +33,47 @@ class Pairing(NamedTuple):
 def pairing(records: Records) -> Pairing:
     """Look at the first `WINDOW` reads. Names that only happen to look like mates' are single."""
     count = min(len(records.starts), WINDOW)
-    # Two more show whether the last ones have mates.
-    seen = min(len(records.starts), WINDOW + 2)
-    linked = names.are_mates(records.select(slice(seen)), records.select(slice(1, seen)))
-    firsts = [i for i in np.flatnonzero(linked[:count]).tolist() if _is_pair(records, i, seen)]
-    pairs = [(records.name(i), records.name(i + 1)) for i in firsts]
-    alone = sorted(set(range(count)) - {i + mate for i in firsts for mate in (0, 1)})
-    same = sum(one == two for one, two in pairs)
-    if (
-        any(one != two and _TELLING.fullmatch(one) for one, two in pairs)
+    records = records.select(slice(WINDOW + 2))  # two more show whether the last ones have mates
+    candidates = np.flatnonzero(_linked(records)[:count]).tolist()
+    marked = {i: mark for i in candidates if (mark := _marked_name(records, i)) is not None}
+    alone = sorted(set(range(count)) - {i + mate for i in marked for mate in (0, 1)})
+    same = sum(not name for name in marked.values())
+    if records.sequences.lengths.max(initial=0) <= _LONGEST_MATE and (
+        any(map(_TELLING.fullmatch, marked.values()))
         or same >= (2 if alone else 1)
-        or 2 * len(pairs) >= max(4, _MOSTLY * count)
+        or 2 * len(marked) >= max(4, _MOSTLY * count)
     ):
-        return Pairing(firsts[0], alone[0] if alone else None)
+        return Pairing(min(marked), alone[0] if alone else None)
     return Pairing(None, 0 if count else None)
 
 
-def _is_pair(records: Records, i: int, seen: int) -> bool:
-    """Whether reads `i` and `i + 1`, whose names fit, are a pair and not two of a series."""
+def first_pair(records: Records) -> int | None:
+    """The first read that `pairing` takes for a mate, in any window of these."""
+    linked, looked = np.pad(_linked(records), 1), 0
+    for i in np.flatnonzero(linked[1:-1] & ~linked[:-2] & ~linked[2:]).tolist():
+        if i >= looked:
+            start = max(0, min(i, len(records.starts) - WINDOW))
+            looked = start + WINDOW
+            if (
+                found := pairing(records.select(slice(start, looked + 2))).first_paired
+            ) is not None:
+                return start + found
+    return None
+
+
+def _linked(records: Records) -> Flags:
+    """Whether each read's name fits that of the next."""
+    return names.are_mates(records, records.select(slice(1, None)))
+
+
+def _marked_name(records: Records, i: int) -> str | None:
+    """Read `i`'s name up to its mark, or "" if the next has the same. None for a series."""
     one, two = records.name(i), records.name(i + 1)
-    around = [records.name(j) for j in (i - 1, i + 2) if 0 <= j < seen]
+    around = [records.name(j) for j in (i - 1, i + 2) if 0 <= j < len(records.starts)]
     if one == two:
-        return bool(one) and one not in around
-    stem = _LAST_FIELD.sub("", one)
-    return not _SPOT.fullmatch(one) and all(_LAST_FIELD.sub("", n) != stem for n in around)
+        return "" if one and one not in around else None
+    shared = next((n for n, letter in enumerate(one) if letter != two[n : n + 1]), len(one))
+    stem = _LAST_FIELD.sub("", one[:shared], 1)
+    marked = stem + _FIRST_FIELD.findall(one, len(stem))[0]
+    in_series = _SPOT.fullmatch(marked) or any(name.startswith(stem) for name in around)
+    return None if in_series else marked

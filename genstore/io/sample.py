@@ -14,7 +14,7 @@ import numpy as np
 from genstore.errors import ConfigError, GenstoreWarning, InputError
 from genstore.io.fastx import BATCH_BYTES, FastxReader
 from genstore.io.output import Outputs
-from genstore.io.pairing import WINDOW, pairing
+from genstore.io.pairing import WINDOW, first_pair, pairing
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.pipes import read_ahead
 from genstore.kernels import fastx, names
@@ -163,8 +163,7 @@ class Sample:
         """Pairs that were appended to single reads would lose their mates."""
         before, records = reader.records, reader.take()
         by_names = self._interleaved is None and not reader.unaligned
-        later = by_names and before and len(records.starts) >= WINDOW
-        if later and (paired := pairing(records).first_paired) is not None:
+        if by_names and (paired := first_pair(records)) is not None:
             raise InputError(reader.name, _mixed(records, paired), before + paired + 1)
         return records
 
@@ -196,7 +195,7 @@ def out_of_step(batch: Batch, row: int) -> str:
     one, two = (mate.name(row) for mate in batch)
     return (
         f"mates are out of step: {two!r} is not the mate of {one!r}, as names may differ only "
-        "in an ending such as /1 and /2, or _R1 and _R2"
+        "in a field such as /1 and /2, or _R1 and _R2"
     )
 
 

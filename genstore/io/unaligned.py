@@ -96,7 +96,8 @@ class UnalignedReads:
                 if mate != rhythm[number % 2] or (number == 1 and tuple(rhythm) not in _RHYTHMS):
                     raise DamagedError(
                         "the flags change: a file holds single reads, or one mate, "
-                        "or pairs with each first mate before its second"
+                        "or pairs with each first mate before its second; "
+                        "part them with `samtools collate` and `samtools fastq -1 -2 -s`"
                     )
                 self.paired = rhythm == ["/1", "/2"]
                 self._flags.append(read.flag & QC_FAIL | NO_QUALITIES * _lacks_qualities(read))

@@ -1,17 +1,21 @@
-"""Reads' names, and the endings by which two names are those of mates."""
+"""Reads' names, and the marks by which two names are those of mates."""
 
 import numpy as np
 
 from genstore.kernels.fastx import Records
 from genstore.kernels.jit import Bytes, Flags, inlined, inner, kernel, signed
 
-# A mate's name may end in one of these separators and then a mark, in either letter case.
+# These part a name into fields. Mates' names differ in one field at most, which is not the first.
 SEPARATORS = "/._:|#-"
-# The marks of a first mate and of its second. Illumina's third read is the second mate where the
-# second holds a barcode.
+# That field in a first mate and in its second, in either letter case. Illumina's third read is the
+# second mate where the second holds a barcode.
 MARKS = [
     ("1", "2"),
     ("1", "3"),
+    ("0", "1"),
+    ("read1", "read2"),
+    ("mate1", "mate2"),
+    ("f3", "r3"),
     ("r1", "r2"),
     ("r1", "r3"),
     ("f", "r"),
@@ -53,14 +57,28 @@ def _common_prefix(one: Bytes, two: Bytes) -> int:
 
 
 @inner
-def template_length(one: Bytes, two: Bytes) -> int:
-    """How much of two mates' names is the pair's name: all but the separator and the mark."""
-    shared = _common_prefix(one, two)
-    if shared == len(one) == len(two):
-        return shared - 2 * is_numbered(one)
-    while shared and not _IS_SEPARATOR[one[shared - 1]]:
-        shared -= 1
-    return max(shared - 1, 0)
+def _differing_field(one: Bytes, two: Bytes) -> slice:
+    """Where in `one` the first field lies that `two` does not share."""
+    start = end = _common_prefix(one, two)
+    while start and not _IS_SEPARATOR[one[start - 1]]:
+        start -= 1
+    while end < len(one) and not _IS_SEPARATOR[one[end]]:
+        end += 1
+    return slice(start, end)
+
+
+@inner
+def _are_equal(one: Bytes, two: Bytes) -> bool:
+    return _common_prefix(one, two) == len(one) == len(two)
+
+
+@inner
+def template_length(first: Bytes, second: Bytes) -> int:
+    """How much of its first mate's name is a pair's. A mark stays if more follows, as a UMI may."""
+    if _are_equal(first, second):
+        return len(first) - 2 * is_numbered(first)
+    mark = _differing_field(first, second)
+    return signed(mark.start - 1 if mark.stop == len(first) else len(first))
 
 
 @inner
@@ -73,13 +91,13 @@ def _packed(mark: Bytes) -> int:
 
 @inner
 def _are_mates(one: Bytes, two: Bytes) -> bool:
-    if _common_prefix(one, two) == len(one) == len(two):
+    if _are_equal(one, two):
         return True
-    stem = template_length(one, two)
-    a, b = _packed(one[stem + 1 :]), _packed(two[stem + 1 :])
+    own, other = _differing_field(one, two), _differing_field(two, one)
+    a, b = _packed(one[own]), _packed(two[other])
     for first, second in _PACKED_MARKS:
         if (a == first and b == second) or (a == second and b == first):
-            return stem > 0
+            return own.start > 1 and _are_equal(one[own.stop :], two[other.stop :])
     return False
 
 

@@ -121,6 +121,14 @@ def first_unfit_name(records: Records) -> int:
 
 
 @inner
+def _pairs_name(first: Records, second: Records, i: int) -> slice:
+    """Where it lies in `first.text`."""
+    span = name_span(first, i)
+    length = template_length(first.text[span], second.text[name_span(second, i)])
+    return slice(span.start, span.start + length)
+
+
+@inner
 def _put_bases(out: Bytes, at: int, records: Records, i: int, reverse: bool) -> int:
     bases, starts, ends = records.sequences
     source, target = bases[starts[i] : ends[i]], out[at:]
@@ -233,7 +241,7 @@ def _format_records(
             row, span = mates * i + mate, name_span(records, i)
             name, start, flag = records.text[span], span.stop, records.flags[i] & QC_FAIL
             if mates == 2:
-                name = name[: template_length(name, other.text[name_span(other, i)])]
+                name = first.text[_pairs_name(first, second, i)]
             at = _or_star(out, bounds[row], put(out, bounds[row], name))
             exact = path == Path.EXACT.value
             lengths = _length(records, i), _length(other, i) * (mates - 1)
@@ -262,12 +270,13 @@ def _mapper_input(first: Records, second: Records, mates: int, paths: Bytes, out
     at, forward = signed(0), boolean(False)
     for i, path in enumerate(paths):
         for mate in range(mates * (path == Path.MAPPER.value)):
-            records, other = (second, first) if mate else (first, second)
+            records = second if mate else first
             name = records.text[name_span(records, i)]
             marker = _AT if _has_qualities(records, i) else _GREATER
             # Mappers know mates by /1 and /2, and minimap2 breaks ties by the name as it was.
-            if mates == 2 and not is_numbered(name):
-                name = name[: template_length(name, other.text[name_span(other, i)])]
+            shared = first.text[_pairs_name(first, second, i)] if mates == 2 else name
+            if not (is_numbered(name) and len(shared) == len(name) - 2):
+                name = shared
             at = put_byte(out, at, marker)
             at = put_byte(out, _or_star(out, at, put(out, at, name)), _NEWLINE)
             at = put_byte(out, _put_bases(out, at, records, i, forward), _NEWLINE)

@@ -18,7 +18,7 @@ class Demo(NamedTuple):
 
 DEMOS = {
     "em": Demo(
-        "Illumina reads of a honey bee, against four bee viruses. Exact reads need no mapping.",
+        "Illumina pairs from a honey bee, against four bee viruses. Exact pairs need no mapping.",
         "bee_viruses.fa.gz",
         "bee_reads.fq.gz",
     ),

@@ -13,9 +13,18 @@ PAIRS = [
     ("SRR7.{}", "SRR7.{}"),
     ("SRR7.{}.1", "SRR7.{}.2"),
     ("r{}_R1", "r{}_R2"),
+    ("r{0}/1_UMI{0}", "r{0}/2_UMI{0}"),
+    ("r{}/0", "r{}/1"),
     (" r{}/1", " r{}/2"),
 ]
-NUMBERED = [("r{}_1", "r{}_2"), ("r.{}.1", "r.{}.2"), ("r{}.f", "r{}.r"), ("r{}-fwd", "r{}-rev")]
+NUMBERED = [
+    ("r{}_read1", "r{}_read2"),
+    ("r{}_1:N:0:AC", "r{}_2:N:0:AC"),
+    ("r{}_1", "r{}_2"),
+    ("r.{}.1", "r.{}.2"),
+    ("r{}.f", "r{}.r"),
+    ("r{}-fwd", "r{}-rev"),
+]
 
 
 def written(tmp_path, names):
@@ -73,8 +82,22 @@ def test_a_missing_mate_is_an_error_with_the_way_out(tmp_path, forms, missing):
     assert shape(path, interleaved=False) == (999, 1)
 
 
-def test_pairs_after_single_reads_are_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(fastx, "BATCH_BYTES", 5000)
-    path = written(tmp_path, interleaved(["s{}"], 1001) + interleaved(PAIRS[0], 1000))
-    with pytest.raises(gs.InputError, match="mixes single reads with pairs"):
+@pytest.mark.parametrize("batch_bytes", [5000, 2**22])
+def test_pairs_among_single_reads_are_an_error(tmp_path, monkeypatch, batch_bytes):
+    monkeypatch.setattr(fastx, "BATCH_BYTES", batch_bytes)
+    singles = interleaved(["SRR7.{}"], 1001)
+    path = written(tmp_path, singles + interleaved(PAIRS[0], 3) + singles)
+    with pytest.raises(gs.InputError, match="record 1002: the file mixes single reads with pairs"):
         shape(path)
+    lambda_phage = gs.example("lambda.fa.gz")
+    with pytest.raises(gs.InputError, match="paired=False"):
+        gs.filter_program(lambda_phage, mode="em").run(path)
+    program = gs.filter_program(lambda_phage, mode="em", paired=False)
+    assert program.run(path).result.data == path.read_bytes()
+
+
+@pytest.mark.parametrize("forms", [("m/{}/ccs/fwd", "m/{}/ccs/rev"), ("m{}_1", "m{}_2")], ids=str)
+def test_long_reads_are_single_whatever_their_names(tmp_path, forms):
+    path = tmp_path / "reads.fa"
+    path.write_text("".join(f">{name}\n{'ACGT' * 400}\n" for name in interleaved(forms, 200)))
+    assert shape(path) == (400, 1)

@@ -8,7 +8,24 @@ from tests.reference import names as reference
 stems = st.sampled_from(["", "a", "a/1", "SRR1.2", "b_"])
 separators = st.sampled_from(["", *"/._:|#-", "x"])
 marks = st.sampled_from(
-    ["", *"1234fRF", "12", "R1", "r2", "R3", "fwd", "REV", "forward", "reverse", "xreverse", "left"]
+    [
+        "",
+        *"01234fRF",
+        "1_A",
+        "2_A",
+        "2_C",
+        "2:A",
+        "12",
+        "R1",
+        "r2",
+        "R3",
+        "fwd",
+        "REV",
+        "forward",
+        "reverse",
+        "xreverse",
+        "left",
+    ]
 )
 starts = st.builds(str.__add__, stems, separators)
 

@@ -103,6 +103,7 @@ def test_a_mapper_with_a_part_of_the_reference_is_refused(files):
 def test_another_mappers_pairs_get_each_others_cigar_and_mapq(files, tmp_path):
     second = write_fastq(tmp_path / "2.fq", READS)
     change = "for i, row in enumerate(rows): row[1], row[4] = (65, 3) if i % 2 == 0 else (129, 4)"
+    change += "\nrows[-2:] = rows[-1], rows[-2]"  # as Bowtie 2 does if only the second mate aligns
     gs.map_reads(*files, second, preset="sr", out=tmp_path / "out.sam", mapper=mapper(change))
     lines = (tmp_path / "out.sam").read_text().splitlines()
     assert [line.split("\t")[-2:] for line in lines[-2:]] == [
@@ -142,6 +143,7 @@ def test_a_mappers_failure_passes_through_the_encoder(files):
     [
         ({"mapper": "no-such-mapper -a"}, "cannot run the mapper no-such-mapper"),
         ({"mapper": "'open"}, "not a command"),
+        ({"mapper": "minimap2 -ax sr -I1k --MD"}, "an -I larger than the reference"),
         ({"mapper": " "}, "command is empty"),
         ({"out": "out.vcf"}, "end the name in .sam"),
         ({"out": "out.bam.gz"}, "compressed already"),

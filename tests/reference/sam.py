@@ -67,6 +67,10 @@ def records(reads, path, places, tags, reserved):
 def mapper_input(reads, fastq):
     names = [read[0] for read in reads]
     for name, _, bases, qualities, _ in reads:
-        name = name if re.search(r"./\d$", name) else template_name(names)
+        name = (
+            name
+            if re.fullmatch(re.escape(template_name(names)) + r"/\d", name)
+            else template_name(names)
+        )
         text = f"{name}\n{forward(bases)}\n"
         yield f"@{text}+\n{qualities}\n" if fastq else f">{text}"

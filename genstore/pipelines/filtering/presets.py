@@ -56,7 +56,7 @@ class Preset:
         if mates == 2 and not self.short_reads:
             raise ConfigError(
                 f"these reads are pairs, and minimap2 chains pairs only under preset 'sr', "
-                f"not {self.name!r}"
+                f"not {self.name!r}; with --no-interleaved, names do not make pairs"
             )
 
     def frequent_above(self, spectrum: Int64s) -> int:

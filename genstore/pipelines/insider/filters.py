@@ -37,15 +37,16 @@ def filter_program(
     preset: str | None = None,
     rule: str = "lossless",
     keep: str | None = None,
-    paired: bool = False,
+    paired: bool | None = None,
     min_length: int = 16,
     max_fragment: int = MAX_FRAGMENT,
 ) -> Program:
     """A filter of `filter_reads`, with its options, as a program whose output is the kept reads.
 
     With `paired` it has the inputs "reads" and "mates", and interleaves them in its output.
-    Without it, interleaved pairs are told by their names and kept whole. The default preset is
-    the index's or else "map-ont", and reads that it does not suit are refused.
+    By default, interleaved pairs are told by their names and kept whole; with False, every read is
+    single. The default preset is the index's or else "map-ont", and reads that it does not suit are
+    refused.
     """
     mode, rule, keep = api.checked_choices(mode, rule, keep)
     stored, inputs = api.stored_index(reference, mode), ["reads", "mates"][: 1 + bool(paired)]
@@ -61,11 +62,11 @@ def filter_program(
             limits = {"min_length": min_length, "max_fragment": max_fragment}
             shortest, longest = (quantities.whole(*limit) for limit in limits.items())
             options = EmOptions(keep == "matching", bool(paired), shortest, longest)
-            function = partial(_exact_matches, exact, options)
+            function = partial(_exact_matches, exact, options, paired is None)
             return Program([Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
         asked = [] if preset is None else presets.listed(preset)
         indexes = _nm_indexes(reference, stored, asked, len(inputs), workers)
-    nm = _NonMatching(indexes, rule, keep == "matching")
+    nm = _NonMatching(indexes, rule, keep == "matching", paired is None)
     declared |= {"arguments": ["out", "state", *inputs], "state": Interleaving}
     tables, units = {graphs.KMER_INDEX: nm.index_bytes}, [*hardware.SEEDING, *hardware.CHAINING]
     return Program([Module("nm", nm.step, table_bytes=tables, units=units, **declared)])
@@ -87,8 +88,10 @@ def _nm_indexes(
 
 
 class _NonMatching:
-    def __init__(self, indexes: NmIndexes, rule: str, keeps_matching: bool) -> None:
-        self._indexes = indexes
+    def __init__(
+        self, indexes: NmIndexes, rule: str, keeps_matching: bool, finds_pairs: bool
+    ) -> None:
+        self._indexes, self._finds_pairs = indexes, finds_pairs and indexes.short_reads
         self._singles, self._pairs = (
             NmFilter(indexes, paired, rule, keeps_matching) for paired in (False, True)
         )
@@ -103,7 +106,7 @@ class _NonMatching:
             out.write(fastx.gather(batch, kept))
             return work
         (queue,), first = mates, stream.has_pairs is None
-        if not self._indexes.short_reads:
+        if not self._finds_pairs:
             stream.has_pairs = False
         elif not stream.is_known(queue):
             return Work()
@@ -133,9 +136,11 @@ class _NonMatching:
         return work + more
 
 
-def _exact_matches(index: EmIndex, options: EmOptions, reads: Reading, accounts: Accounts) -> Stage:
+def _exact_matches(
+    index: EmIndex, options: EmOptions, finds_pairs: bool, reads: Reading, accounts: Accounts
+) -> Stage:
     """The drive joins the sorted reads with the index. The host then restores their order."""
-    workers, budget, batches = Workers(1), Budget(None), reads(True)
+    workers, budget, batches = Workers(1), Budget(None), reads(finds_pairs)
     first = list(islice(batches, 1))
     options = options._replace(paired=len(first[0]) == 2) if first else options
     table = ReadTable.load(chain(first, batches), workers, budget)
@@ -149,7 +154,7 @@ def _exact_matches(index: EmIndex, options: EmOptions, reads: Reading, accounts:
         deque(loads, maxlen=0)
         yield Piece(NOTHING, False), Work()
         kept, end = em.job.result().kept, 0
-        for batch in reads(True):
+        for batch in reads(finds_pairs):
             start, end = end, end + len(batch[0].starts)
             text = fastx.gather(batch, kept[start:end])
             yield Piece(text, False), Work(len(text))

@@ -6,16 +6,17 @@ from dataclasses import replace
 from functools import partial
 
 from genstore.errors import ConfigError, InputError
-from genstore.io.pairing import WINDOW, pairing
+from genstore.io.pairing import WINDOW, first_pair
 from genstore.io.sample import Batch, out_of_step
 from genstore.kernels import names
 from genstore.pipelines.insider.module import Accounts, Instance, Module
 from genstore.pipelines.insider.queues import Queue
-from genstore.pipelines.insider.records import Reads
 from genstore.sim.graph import Dataset, Stage
 
 # Each call reads the sample from its start. With True, interleaved pairs come as pairs.
 Reading = Callable[[bool], Iterator[Batch]]
+
+_MIXED = "pairs are mixed with single reads; give them apart, or take all singly with paired=False"
 
 
 def in_step(mates: Sequence[Queue]) -> Batch:
@@ -23,37 +24,37 @@ def in_step(mates: Sequence[Queue]) -> Batch:
     count = min(map(len, mates))
     if any(map(len, mates)) and not count:
         raise InputError("the pairs", "one mate's file has more reads than the other's")
-    return _checked([mate.read(count) for mate in mates])
-
-
-def _checked(mates: Sequence[Reads]) -> Batch:
-    batch = tuple(reads._records for reads in mates)
+    batch = tuple(mate.read(count)._records for mate in mates)
     if len(batch) == 2 and not (fits := names.are_mates(*batch)).all():
         raise InputError("the pairs", out_of_step(batch, int(fits.argmin())))
     return batch
 
 
 class Interleaving:
-    """Whether the one stream of a program holds pairs, as its first names tell."""
+    """Whether the one stream of a program holds pairs, as its names have told so far."""
 
     def __init__(self) -> None:
         self.has_pairs: bool | None = None
 
     def is_known(self, queue: Queue) -> bool:
-        if self.has_pairs is None and (queue.complete or len(queue) > WINDOW + 1):
-            self.has_pairs = pairing(queue.peek()._records).first_paired is not None
-        return self.has_pairs is not None
+        if self.has_pairs is None and not (queue.complete or len(queue) > WINDOW + 1):
+            return False
+        self.has_pairs = self.has_pairs or first_pair(queue.peek()._records) is not None
+        return True
 
     def take(self, queue: Queue) -> list[Batch]:
         """What can be told so far: single reads, or whole pairs."""
+        were_single = self.has_pairs is False
         if not self.is_known(queue):
             return []
         if not self.has_pairs:
             return [in_step([queue])]
+        if were_single or not names.are_mates(*(queue.peek()[i::2]._records for i in (0, 1))).all():
+            raise InputError("the reads", _MIXED)
         reads = queue.read(len(queue) // 2 * 2)
         if queue.complete and len(queue):
-            raise InputError("the pairs", "the last read has no mate")
-        return [_checked([reads[::2], reads[1::2]])]
+            raise InputError("the reads", _MIXED)
+        return [(reads[::2]._records, reads[1::2]._records)]
 
 
 class Prepared(Module):

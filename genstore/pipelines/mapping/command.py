@@ -65,6 +65,11 @@ class Mapper:
         program = Path(words[0]).name if words else ""
         if words and _MINIMAP2.fullmatch(program):
             self._splits = _names_parts(words) or genome.provenance["bases"] > _part_bases(words)
+            if self._splits and any(word.startswith(("--MD", "--cs")) for word in words):
+                raise ConfigError(
+                    "minimap2 would split its index, and can then write neither MD nor cs; "
+                    "give it an -I larger than the reference"
+                )
             options = None if self._splits else _options(words[1:], *_PLAIN_MINIMAP2)
             self.is_minimap2 = options is not None and options.get("-x", "map-ont") == preset
         if self.is_minimap2:

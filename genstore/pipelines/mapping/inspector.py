@@ -42,8 +42,8 @@ class Inspector:
             )
         if not named and any(line.startswith(b"@PG\tID:minimap2") for line in lines):
             raise ValueError(
-                "has split its index, and would map to the first part alone: raise its -I, "
-                "or give `minimap2 --split-prefix` as the command"
+                "has split its index, and would map to the first part alone: build the index with "
+                "an -I larger than the reference"
             )
 
     def checked(self, flag: int, rest: bytes, length: int, tags: bytes) -> bytes:

@@ -5,8 +5,8 @@ in memory, however many the mapper takes in before it answers.
 """
 
 import re
-from collections.abc import Iterator
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -34,6 +34,13 @@ _MATE_NUMBER = re.compile(rb"/\d$")
 _Gap = tuple[int, int, int, int]
 
 
+class _Read(NamedTuple):
+    name: bytes
+    flag: int
+    length: int
+    tags: bytes
+
+
 class Alignments:
     """The mapper's output: its header, and then the records of one read after another.
 
@@ -55,33 +62,35 @@ class Alignments:
         self.header = [each.decode(errors="surrogateescape") for each in kept]
         self._advance(line)
 
-    def take(self, name: bytes, own_flag: int, length: int, tags: bytes) -> list[bytes]:
-        """The next read's records, under `name` and with `tags`. One of them is primary."""
-        records, complete = [], False
+    def take(self, reads: Sequence[_Read]) -> list[bytes]:
+        """The records of the next read or pair, with one primary for each read, mate by mate."""
+        name, mates = reads[0].name, [read.flag & 0xC0 for read in reads]
+        records: list[list[bytes]] = [[] for _ in reads]
+        waiting = set(mates)
         while self._line:
             given, flag = self._name, self._flag
-            if flag & 0xC0 != own_flag & 0xC0 or (complete and not flag & 0x900):
+            if flag & 0xC0 not in (mates if flag & 0x900 else waiting):
                 break
             if given != name and _MATE_NUMBER.sub(b"", given) != _MATE_NUMBER.sub(b"", name):
                 break
+            _, own_flag, length, tags = reads[which := mates.index(flag & 0xC0)]
             rest = self._inspected(length, tags) if self._inspector else self._rest[:-1]
-            whole = not flag & 0x900 or len(rest.split(b"\t", 8)[7].strip(b"*")) == length
-            fitting = tags if whole else _PER_BASE_TAGS.sub(b"", tags)
-            records.append(b"%b\t%d\t%b%b" % (name, flag | own_flag, rest, fitting))
-            complete = complete or not flag & 0x900
+            if not flag & 0x900:
+                waiting.remove(flag & 0xC0)
+            elif len(rest.split(b"\t", 8)[7].strip(b"*")) != length:
+                tags = _PER_BASE_TAGS.sub(b"", tags)
+            records[which].append(b"%b\t%d\t%b%b" % (name, flag | own_flag, rest, tags))
             self._advance(next(self._lines, b""))
-        if not complete:
+        if waiting:
             self._refuse(
                 f"gave {self._excerpt()} where read {name.decode(errors='replace')!r} was due. It "
                 "must write SAM with every read, in input order, and take pairs as interleaved"
             )
-        return records
-
-    def paired(self, first: list[bytes], second: list[bytes]) -> list[bytes]:
-        """Two mates' records, each with the other's MC and MQ. mappy's have them already."""
-        if self._inspector is None:
-            return first + second
-        return with_mate_tags(first, second) + with_mate_tags(second, first)
+        if len(reads) == 1:
+            return records[0]
+        if self._inspector is None:  # mappy's records have MC and MQ already
+            return records[0] + records[1]
+        return with_mate_tags(*records) + with_mate_tags(*records[::-1])
 
     def finish(self) -> None:
         if self._line:
@@ -151,9 +160,9 @@ def merged(
         columns = bounds[rows], bounds[rows + 1], flags, lengths[rows]
         return text.data, zip(*(column.tolist() for column in columns), strict=True)
 
-    def records(text: memoryview, gap: _Gap) -> list[bytes]:
+    def read_in(text: memoryview, gap: _Gap) -> _Read:
         name, tab, tags = bytes(text[gap[0] : gap[1]]).partition(b"\t")
-        return alignments.take(name, gap[2], gap[3], tab + tags)
+        return _Read(name, gap[2], gap[3], tab + tags)
 
     programs = [line for line in alignments.header if not line.startswith("@RG")]
     yield genome.header([*groups, *survey.history, *programs], command)
@@ -162,11 +171,9 @@ def merged(
         done = 0
         for gap in gaps:
             pieces.append(text[done : gap[0]])
-            lines = records(text, gap)
-            if gap[2] & 0x40:
-                lines = alignments.paired(lines, records(text, gap := next(gaps)))
-            pieces += lines
-            done = gap[1]
+            both = [gap, next(gaps)] if gap[2] & 0x40 else [gap]
+            pieces += alignments.take([read_in(text, each) for each in both])
+            done = both[-1][1]
         yield b"".join([*pieces, text[done:]])
     alignments.finish()
 
