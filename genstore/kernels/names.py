@@ -3,7 +3,7 @@
 import numpy as np
 
 from genstore.kernels.fastx import Records
-from genstore.kernels.jit import Bytes, Flags, inlined, inner, kernel, signed
+from genstore.kernels.jit import Bytes, Flags, inlined, inner, kernel, signed, unsigned
 
 # These part a name into fields. Mates' names differ in one field at most, which is not the first.
 SEPARATORS = "/._:|#-"
@@ -108,7 +108,28 @@ def are_mates(first: Records, second: Records) -> Flags:
     return found
 
 
+@inlined
+def _may_be_mates(first: Records, second: Records, i: int) -> bool:
+    """Rules out most neighbours in a file of single reads, by the first bytes that differ."""
+    one, two, step = unsigned(first.starts[i]), unsigned(second.starts[i]), unsigned(1)
+    while first.text[one] == second.text[two] and first.text[one] > _SPACE:
+        one, two = one + step, two + step
+    a, b = first.text[one], second.text[two]
+    if min(a, b) <= _SPACE or max(a, b) > _NINE:
+        return True
+    # A mark's digit is at most 3, and has no other beside it.
+    beside = first.text[one - step], first.text[one + step]
+    return max(a, b) <= _ZERO + 3 and not (_is_digit(beside[0]) or _is_digit(beside[1]))
+
+
+@inlined
+def _is_digit(letter: int) -> bool:
+    return _ZERO <= letter <= _NINE
+
+
 @kernel
 def _mark_mates(first: Records, second: Records, found: Flags) -> None:
     for i in range(len(found)):
-        found[i] = _are_mates(first.text[name_span(first, i)], second.text[name_span(second, i)])
+        found[i] = _may_be_mates(first, second, i) and _are_mates(
+            first.text[name_span(first, i)], second.text[name_span(second, i)]
+        )
