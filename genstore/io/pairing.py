@@ -34,7 +34,7 @@ def pairing(records: Records) -> Pairing:
     """Look at the first `WINDOW` reads. Names that only happen to look like mates' are single."""
     count = min(len(records.starts), WINDOW)
     records = records.select(slice(WINDOW + 2))  # two more show whether the last ones have mates
-    candidates = np.flatnonzero(_linked(records)[:count]).tolist()
+    candidates = np.flatnonzero(fits_next(records)[:count]).tolist()
     marked = {i: mark for i in candidates if (mark := _marked_name(records, i)) is not None}
     alone = sorted(set(range(count)) - {i + mate for i in marked for mate in (0, 1)})
     same = sum(not name for name in marked.values())
@@ -49,7 +49,7 @@ def pairing(records: Records) -> Pairing:
 
 def first_pair(records: Records) -> int | None:
     """The first read that `pairing` takes for a mate, in any window of these."""
-    linked, looked = np.pad(_linked(records), 1), 0
+    linked, looked = np.pad(fits_next(records), 1), 0
     for i in np.flatnonzero(linked[1:-1] & ~linked[:-2] & ~linked[2:]).tolist():
         if i >= looked:
             start = max(0, min(i, len(records.starts) - WINDOW))
@@ -61,7 +61,7 @@ def first_pair(records: Records) -> int | None:
     return None
 
 
-def _linked(records: Records) -> Flags:
+def fits_next(records: Records) -> Flags:
     """Whether each read's name fits that of the next."""
     return names.are_mates(records, records.select(slice(1, None)))
 

@@ -34,12 +34,12 @@ def has(*names: str) -> bool:
 def refuse(problem: str) -> NoReturn:
     raise GenstoreError(
         f"numba {numba.__version__} {problem}, so genstore's kernels cannot run with it. "
-        "Install another version: 0.61 to 0.68 are tested"
+        "Install another version: 0.61 and 0.68 are tested"
     )
 
 
 def cpu_features() -> list[str]:
-    """Those that code is compiled for, such as "+avx2". None if numba does not tell."""
+    """Those that code is compiled for, such as "+avx2". Empty if numba does not tell."""
     if not has("config:CPU_FEATURES", "codegen:get_host_cpu_features"):
         return []
     from numba.core import codegen, config

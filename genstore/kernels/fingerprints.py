@@ -92,7 +92,7 @@ def _first_window(packed: Bytes, start: int, k: int, table: UInt64s) -> tuple[An
 
 
 @inlined
-def _split(fingerprint: Any, payload: int) -> tuple[Any, Any]:
+def bucket_and_entry(fingerprint: Any, payload: int) -> tuple[Any, Any]:
     """A fingerprint's bucket, and its entry there."""
     return fingerprint >> unsigned(56), (fingerprint << unsigned(8)) & ~_LOW_32 | unsigned(payload)
 
@@ -156,7 +156,7 @@ def _scatter_windows(
         for first in range(start, end, len(block)):
             hashes = _roll_block(reference.packed, first, k, table, hashes, block[: end - first])
             for i in indices(min(len(block), end - first)):
-                bucket, entry = _split(block[i], unsigned(first) + i)
+                bucket, entry = bucket_and_entry(block[i], unsigned(first) + i)
                 if bucket - lowest < width:
                     out[unsigned(cursors[bucket])] = entry
                 cursors[bucket] += 1
@@ -211,7 +211,9 @@ def _sieve_windows(
                 out.sizes[block[i] >> unsigned(56)] += 1
             while marked:
                 at = trailing_ones(~marked)
-                out.buckets[kept], out.entries[kept] = _split(block[unsigned(at)], first + at)
+                out.buckets[kept], out.entries[kept] = bucket_and_entry(
+                    block[unsigned(at)], first + at
+                )
                 kept, marked = kept + unsigned(1), marked & marked - 1
     return signed(kept)
 
@@ -250,7 +252,7 @@ def _fingerprint_reads(
             reverse = reverse * _INVERSE_4 + by_byte[byte, 1]
         for at in range(length & ~3, length):
             forward, reverse = _roll(forward, reverse, table, unsigned(16) + base_at(packed, at))
-        buckets[i], entries[i] = _split(forward + reverse, read)
+        buckets[i], entries[i] = bucket_and_entry(forward + reverse, read)
 
 
 def merge_join(reads: UInt64s, index: UInt64s) -> Candidates:

@@ -4,6 +4,7 @@ import numpy as np
 
 from genstore.kernels.fastx import Records
 from genstore.kernels.jit import Bytes, Flags, inlined, inner, kernel, signed, unsigned
+from genstore.kernels.sam_fields import is_digit
 
 # These part a name into fields. Mates' names differ in one field at most, which is not the first.
 SEPARATORS = "/._:|#-"
@@ -45,7 +46,7 @@ def name_span(records: Records, i: int) -> slice:
 @inlined
 def is_numbered(name: Bytes) -> bool:
     """Whether it ends in a slash and a digit, which mappers take off."""
-    return len(name) > 2 and name[-2] == _SLASH and _ZERO <= name[-1] <= _NINE
+    return len(name) > 2 and name[-2] == _SLASH and is_digit(name[-1])
 
 
 @inner
@@ -119,12 +120,7 @@ def _may_be_mates(first: Records, second: Records, i: int) -> bool:
         return True
     # A mark's digit is at most 3, and has no other beside it.
     beside = first.text[one - step], first.text[one + step]
-    return max(a, b) <= _ZERO + 3 and not (_is_digit(beside[0]) or _is_digit(beside[1]))
-
-
-@inlined
-def _is_digit(letter: int) -> bool:
-    return _ZERO <= letter <= _NINE
+    return max(a, b) <= _ZERO + 3 and not (is_digit(beside[0]) or is_digit(beside[1]))
 
 
 @kernel

@@ -65,7 +65,7 @@ def put_comment(out: Bytes, at: int, comment: Bytes, reserved: Bytes) -> int:
 
 
 @inlined
-def _is_digit(byte: Any) -> bool:
+def is_digit(byte: Any) -> bool:
     return bool(_ZERO <= byte <= _ZERO + 9)
 
 
@@ -80,10 +80,10 @@ def _is_tag(field: Bytes) -> bool:
     if len(field) < 5 or field[2] != _COLON or field[4] != _COLON:
         return False
     kind, value = field[3], field[5:]
-    valid = _is_letter(field[0]) and (_is_letter(field[1]) or _is_digit(field[1]))
+    valid = _is_letter(field[0]) and (_is_letter(field[1]) or is_digit(field[1]))
     for byte in value:
         valid &= byte >= _SPACE
-        valid &= kind != ord("H") or _is_digit(byte) or ord("A") <= byte <= ord("F")
+        valid &= kind != ord("H") or is_digit(byte) or ord("A") <= byte <= ord("F")
     if kind == ord("A"):
         return valid and len(value) == 1
     if kind == ord("H"):
@@ -116,7 +116,7 @@ def _is_number(text: Bytes, real: bool) -> bool:
     dotted = exponent = False
     digits = size = 0
     for i, byte in enumerate(text):
-        if _is_digit(byte):
+        if is_digit(byte):
             digits, size = digits + 1, min(10 * size + byte - _ZERO, 2**32)
         elif real and byte == _DOT and not (dotted or exponent):
             dotted, digits = True, 0

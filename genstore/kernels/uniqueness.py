@@ -1,4 +1,4 @@
-"""Proves, without mapping it, that minimap2 would give an exact short read its highest MAPQ.
+"""Tells, without mapping it, whether minimap2 would give an exact short read its highest MAPQ.
 
 An exact read's seeds are the reference's own minimizers over its place. So a map of those, with
 whether each occurs elsewhere, bounds the score of the read's chain from below and that of every
@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from genstore.kernels import minimizers
-from genstore.kernels.bases import Sequences
+from genstore.kernels.bases import Sequences, base_at
+from genstore.kernels.fingerprints import BUCKETS, bucket_and_entry
 from genstore.kernels.intrinsics import prefetch, trailing_ones
 from genstore.kernels.jit import (
     Bytes,
@@ -25,17 +26,14 @@ from genstore.kernels.jit import (
     Int64s,
     UInt64s,
     boolean,
-    inlined,
     inner,
     kernel,
     signed,
-    unsigned,
 )
 from genstore.kernels.minimizers import Minimizers, Scheme, Scratch
 from genstore.kernels.packing import WORD_BASES, word_at
 
 TOP_MAPQ = 60
-BUCKETS = 256
 
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 _LOW_32 = np.uint64(2**32 - 1)
@@ -105,10 +103,7 @@ def _find_entries(
         for j in range(before, minimizers.sketch(text, boolean(False), scheme, scratch, out, kept)):
             position, key = starts[i] + (out.places[j] >> 9), out.hashes[j] * _SCRAMBLE
             if stretch.low <= position < stretch.high:
-                out.hashes[kept] = key << unsigned(8) & ~_LOW_32 | unsigned(
-                    position + stretch.shift
-                )
-                buckets[kept] = key >> unsigned(56)
+                buckets[kept], out.hashes[kept] = bucket_and_entry(key, position + stretch.shift)
                 kept += 1
     return kept
 
@@ -197,16 +192,11 @@ def _seeds(seed_map: Bytes, start: int, end: int, rule: Chaining) -> _Seeds:
     return _Seeds(first, last, score * usable, anchors * usable, rival, frequent)
 
 
-@inlined
-def _mark_at(seed_map: Bytes, position: int) -> int:
-    return signed(seed_map[position >> 2] >> 2 * (position & 3) & 3)
-
-
 @inner
 def _holds_frequent(seed_map: Bytes, low: int, end: int) -> bool:
     found = False
     for position in range(low, end):
-        found |= _mark_at(seed_map, position) == Mark.FREQUENT.value
+        found |= signed(base_at(seed_map, position)) == Mark.FREQUENT.value
     return found
 
 
@@ -214,7 +204,7 @@ def _holds_frequent(seed_map: Bytes, low: int, end: int) -> bool:
 def _marks_between(seed_map: Bytes, low: int, end: int) -> int:
     count = 0
     for position in range(low, end):
-        count += _mark_at(seed_map, position) != Mark.NO_MINIMIZER.value
+        count += signed(base_at(seed_map, position)) != Mark.NO_MINIMIZER.value
     return count
 
 

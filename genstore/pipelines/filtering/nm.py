@@ -37,7 +37,7 @@ class _Query(NamedTuple):
 
 
 class _Seeded(NamedTuple):
-    """A batch after the seed-count filter: a query for each preset, or by the paper's rule mate."""
+    """A batch after the seed-count filter: a query for each preset and, in the paper, mate."""
 
     batch: Batch
     queries: list[_Query]

@@ -9,9 +9,10 @@ from genstore.io.reference import Reference
 from genstore.io.shelf import Bins, Shelf
 from genstore.kernels import uniqueness
 from genstore.kernels.bases import Sequences
+from genstore.kernels.fingerprints import BUCKETS
 from genstore.kernels.jit import Bytes, Flags, Int64s
 from genstore.kernels.packing import PackedReference
-from genstore.kernels.uniqueness import BUCKETS, Chaining, Stretch
+from genstore.kernels.uniqueness import Chaining, Stretch
 from genstore.kernels.verification import Hits
 from genstore.pipelines.budget import Budget
 from genstore.pipelines.filtering.presets import PRESETS

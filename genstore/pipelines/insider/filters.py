@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from genstore.io.container import Container
+from genstore.io.pairing import fits_next
 from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
-from genstore.kernels import fastx, names
+from genstore.kernels import fastx
 from genstore.pipelines.budget import Budget
 from genstore.pipelines.filtering import api, choosing, graphs, hardware, presets
 from genstore.pipelines.filtering.em import MAX_FRAGMENT, EmFilter, EmOptions
@@ -122,7 +123,7 @@ class _NonMatching:
         """Pairs among single reads, as an earlier program of a chain may leave them."""
         held = queue.peek()
         linked = np.zeros(len(held) + 1, np.bool_)  # each read with the one before it
-        linked[1:-1] = names.are_mates(held._records, held[1:]._records)
+        linked[1:-1] = fits_next(held._records)
         firsts = np.flatnonzero(linked[1:] & ~linked[:-1])
         alone = np.ones(len(held), np.bool_)
         alone[firsts] = alone[firsts + 1] = False
