@@ -29,7 +29,7 @@ if TYPE_CHECKING:
         save_plan,
         transfer_plan,
     )
-    from genstore.pipelines.databases import build_database
+    from genstore.pipelines.databases import build_database, list_genomes
     from genstore.pipelines.filtering.api import build_index, filter_reads
     from genstore.pipelines.filtering.estimate import estimate_filter
     from genstore.pipelines.insider.applications import application
@@ -78,7 +78,7 @@ _HOMES = {
     "pipelines.collectives.plans": ["bottleneck_bound", "load_plan", "save_plan", "transfer_plan"],
     "pipelines.classifying.api": ["classify"],
     "pipelines.classifying.scoring": ["score_calls"],
-    "pipelines.databases": ["build_database"],
+    "pipelines.databases": ["build_database", "list_genomes"],
     "pipelines.filtering.api": ["build_index", "filter_reads"],
     "pipelines.filtering.estimate": ["estimate_filter"],
     "pipelines.insider.applications": ["application"],
@@ -159,6 +159,7 @@ __all__ = [
     "filter_program",
     "filter_reads",
     "intersection_program",
+    "list_genomes",
     "load_plan",
     "map_reads",
     "multisplit",

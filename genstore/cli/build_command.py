@@ -1,20 +1,27 @@
 """`genstore build`."""
 
 import argparse
+import sys
 import time
 from typing import Any
 
 import genstore
 from genstore.cli.commands import say_timed
 from genstore.cli.options import add_limits
+from genstore.errors import ConfigError
 
 
 def add_build(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("genomes", metavar="GENOME", nargs="+", help="FASTA files, or folders of them")
-    add("--for", dest="kind", required=True, metavar="profile|classify")
+    add("genomes", metavar="GENOME", nargs="+", help="FASTA files, folders, or a list of paths")
+    add("--for", dest="kind", metavar="profile|classify")
     add_taxonomy(add, required=True)
-    add("-o", "--out", required=True, metavar="DB")
+    add("-o", "--out", metavar="DB")
+    add(
+        "--dry-run",
+        action="store_true",
+        help="print the table of genomes as CSV, and build nothing",
+    )
     add("--preset", metavar="default|paper", help="paper: the published settings")
     add("--k", "-k", metavar="K", help="the length of a k-mer (profile: 60,50,40,30; classify: 16)")
     add = command.add_argument_group("for classify").add_argument
@@ -27,7 +34,7 @@ def add_build(command: argparse.ArgumentParser) -> None:
 
 def add_taxonomy(add: Any, required: bool = False) -> None:
     add("--taxonomy", required=required, metavar="DIR", help="NCBI's dump, or GTDB's lineages")
-    add("--taxids", metavar="TABLE", help="a file's or a sequence's name, and then its taxid")
+    add("--taxids", metavar="TABLE", help="a file's or a sequence's name, and its taxid")
 
 
 def add_sketching(add: Any) -> None:
@@ -45,7 +52,22 @@ def add_backend(add: Any) -> None:
 
 
 def build(options: dict[str, Any]) -> None:
+    from genstore.io.genomes import left_out_in_words
+    from genstore.io.table import as_csv
+
     started = time.perf_counter()
-    counts = genstore.build_database(**options)
-    lines = (f"  {what:<26}{count:>15,}" for what, count in counts.items())
-    say_timed("\n".join([f"Wrote the database {options['out']}", *lines]), started)
+    if options.pop("dry_run", False):
+        wanted = options.keys() & {"genomes", "taxonomy", "taxids", "threads"}
+        table = genstore.list_genomes(**{key: options[key] for key in wanted})
+        sys.stdout.buffer.write(as_csv(list(table.columns), table.itertuples(index=False)))
+        sys.stdout.flush()
+        title, left_out = "A database would have", table.attrs["left_out"]
+        counts = {"genomes": len(table), "taxa": table.taxid.nunique(), "bases": table.bases.sum()}
+    elif {"kind", "out"} <= options.keys():
+        counts = built = genstore.build_database(**options)
+        title, left_out = f"Wrote the database {options['out']}", built.left_out
+    else:
+        raise ConfigError("build needs --for and -o, or else --dry-run")
+    lines = [f"  {what:<26}{count:>15,}" for what, count in counts.items()]
+    lines += [f"  Left out, {words}" for words in left_out_in_words(left_out)]
+    say_timed("\n".join([title, *lines]), started)

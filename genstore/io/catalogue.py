@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genstore.io.container import pack_texts, unpack_texts
+from genstore.io.lines import as_text
 from genstore.io.taxonomy import Taxonomy
 from genstore.kernels.jit import Int32s, Int64s
 
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
-    """Genomes and sequences are numbered in the order in which they were read.
+    """Genomes are numbered in the order of their first sequences.
 
     Attributes:
         taxonomy: The lineages of the genomes.
@@ -35,10 +36,20 @@ class Catalogue:
         np.add.at(lengths, self.sequence_genomes, self.sequence_lengths)
         return lengths
 
-    def joined(self, added: "Catalogue") -> "Catalogue":
-        """With more genomes after these. Only the taxonomy's nodes get new numbers."""
-        taxonomy = self.taxonomy.joined(added.taxonomy)
-        taxids = [t for c in (self, added) for t in c.taxonomy.taxids[c.genome_nodes].tolist()]
+    @property
+    def genome_taxids(self) -> list[int]:
+        return list(self.taxonomy.taxids[self.genome_nodes].tolist())
+
+    @cached_property
+    def genome_species(self) -> Int64s:
+        """Genomes of one species share a number. Any that has no named species is on its own."""
+        species = self.taxonomy.named_species()[self.genome_nodes]
+        return np.where(species >= 0, species, len(self.taxonomy) + np.arange(len(species)))
+
+    def joined(self, added: "Catalogue", ids: Mapping[int, int]) -> "Catalogue":
+        """With more genomes after these. `ids` is as for `Taxonomy.joined`."""
+        taxonomy = self.taxonomy.joined(added.taxonomy, ids)
+        taxids = [*self.genome_taxids, *(ids[taxid] for taxid in added.genome_taxids)]
         return Catalogue(
             taxonomy,
             [*self.genome_names, *added.genome_names],
@@ -61,7 +72,7 @@ class Catalogue:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         return cls(
             Taxonomy.from_arrays(arrays),
-            unpack_texts(arrays["genome_names"]),
+            list(map(as_text, unpack_texts(arrays["genome_names"]))),
             arrays["genome_nodes"].copy(),
             unpack_texts(arrays["sequence_names"]),
             arrays["sequence_genomes"].copy(),

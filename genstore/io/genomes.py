@@ -1,165 +1,272 @@
-"""The genomes that go into a database, each with its place in a taxonomy."""
+"""The step before every build: what counts as one genome, and which taxon it has."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from genstore.errors import ConfigError, InputError
+from genstore.errors import InputError
+from genstore.io import strains
 from genstore.io.catalogue import Catalogue
-from genstore.io.lineages import open_taxonomy
-from genstore.io.paths import PathLike, display_name, is_file
+from genstore.io.collection import GenomeFile, find_files
+from genstore.io.excerpts import Excerpts
+from genstore.io.labels import LINEAGE_COLUMNS, TAXID_COLUMNS, Entry, LabelTable, assembly_report
+from genstore.io.lineages import LineageTable, Source, is_dump, open_taxonomy, taxonomy_files
+from genstore.io.lines import as_text
+from genstore.io.matching import Match, Matcher, Unmatched
+from genstore.io.numbers import readings
+from genstore.io.paths import PathLike, display_name
 from genstore.io.reference import Reference
-from genstore.io.sample import Files, listed
-from genstore.io.taxids import TaxidTable, read_taxids
+from genstore.io.sample import Files
+from genstore.io.taxonomy import Taxonomy
+from genstore.kernels import sampling
 from genstore.kernels.bases import Sequences
-from genstore.kernels.jit import Int32s
+from genstore.kernels.jit import Int64s
 
-_FASTA_NAME = re.compile(r"[^.].*\.(fa|fna|fas|fsa|fasta)(\.\w+)?(?<!\.fai)(?<!\.gzi)", re.I)
+COLUMNS = ("genome", "source", "sequences", "bases", "taxid", "taxon", "rank", "found_by")
 _OFFENDERS_SHOWN = 20
 
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # such as `Workers.map`
 
+
+@dataclass(frozen=True, eq=False)
 class Genomes:
-    """A genome is the sequences of one file that share a taxid. All taxids are checked at once.
+    """The table of genomes, and where their sequences are.
+
+    Attributes:
+        found_by: For each sequence, how its taxon was found.
+        source: The whole taxonomy.
+        left_out: The reason for each path that gave no genome.
+        inputs: As for `Survey`.
+    """
+
+    catalogue: Catalogue
+    sequences: Excerpts
+    found_by: Sequence[str]
+    source: Source
+    left_out: Mapping[str, str]
+    inputs: Sequence[PathLike]
+
+    def rows(self) -> list[tuple[object, ...]]:
+        """Under `COLUMNS`."""
+        catalogue, tree = self.catalogue, self.catalogue.taxonomy
+        rows: list[tuple[object, ...]] = []
+        for genome, own in enumerate(_grouped(catalogue.sequence_genomes)):
+            files = dict.fromkeys(self.sequences.files[own].tolist())
+            node, name = catalogue.genome_nodes[genome], catalogue.genome_names[genome]
+            source = as_text(", ".join(str(self.sequences.paths[file]) for file in files))
+            taxon = int(tree.taxids[node]), tree.names[node], tree.ranks[node]
+            found_by = ", ".join(dict.fromkeys(self.found_by[i] for i in own))
+            bases = int(catalogue.genome_lengths[genome])
+            rows.append((name, source, len(own), bases, *taxon, found_by))
+        return rows
+
+    def select(self, sequences: Int64s) -> "Genomes":
+        """These sequences in this order, which may leave whole genomes out."""
+        old = self.catalogue
+        genomes, owners = _by_first_use(old.sequence_genomes[sequences])
+        catalogue = Catalogue(
+            old.taxonomy,
+            [old.genome_names[i] for i in genomes],
+            old.genome_nodes[genomes],
+            [old.sequence_names[i] for i in sequences],
+            owners.astype(np.int32),
+            old.sequence_lengths[sequences],
+        )
+        chosen, found_by = self.sequences.select(sequences), [self.found_by[i] for i in sequences]
+        return replace(self, catalogue=catalogue, sequences=chosen, found_by=found_by)
+
+
+class Survey:
+    """Finds the files at once, and reads them when it is asked for the `genomes`.
 
     Args:
-        paths: FASTA files, or folders of them.
         taxids: A table of names and taxids. A lineage table names its genomes, and needs none.
 
     Attributes:
         inputs: Every file that is read, which no output may replace.
-        taxonomy: The lineages of the genomes.
-        file_taxids: For each file, one taxid, or one for each of its sequences.
-        file_starts: The number of each file's first sequence, once `batches` has been through.
     """
 
     def __init__(self, paths: Files, taxonomy: PathLike, taxids: PathLike | None = None) -> None:
-        self.files = _fasta_files(paths)
-        self._source = open_taxonomy(taxonomy)
-        self._table = TaxidTable(self._source.genomes() if taxids is None else read_taxids(taxids))
-        beside = Path(taxonomy).glob("*.dmp*") if Path(taxonomy).is_dir() else [taxonomy]
-        self.inputs: list[PathLike] = [*self.files, *beside, *([taxids] if taxids else [])]
-        self._offenders: list[str] = []
-        self.file_taxids = [self._taxids_of(file) for file in self.files]
-        if self._offenders:
-            raise InputError(display_name(taxids or taxonomy), _listing(self._offenders, taxids))
-        del self._table
-        self.taxonomy = self._source.cut({t for each in self.file_taxids for t in each})
-        del self._source
-        self._catalogue: Catalogue | None = None
-        self.file_starts = [0] * len(self.files)
+        self._found, self._taxonomy, self._taxids = find_files(paths), taxonomy, taxids
+        self._reports, tree_files = self._found.reports, taxonomy_files(taxonomy)
+        self._columns = TAXID_COLUMNS if is_dump(tree_files) else LINEAGE_COLUMNS + TAXID_COLUMNS
+        self.inputs: list[PathLike] = [file.path for file in self._found.files]
+        self.inputs += [*self._found.lists, *self._reports, *tree_files, *filter(None, [taxids])]
 
-    def alternate_species(self) -> None:
-        """Take every species' first file, then its second, and so on, before any is read."""
-        species, seen, turns = self.taxonomy.at_rank("species"), Counter[int](), []
-        for taxids in self.file_taxids:
-            node = self.taxonomy.node(taxids[0]) or 0
-            group = node if species[node] < 0 else int(species[node])
-            turns.append(seen[group])
-            seen[group] += 1
-        order = np.argsort(turns, kind="stable")
-        self.files = [self.files[i] for i in order]
-        self.file_taxids = [self.file_taxids[i] for i in order]
-
-    def batches(self) -> Iterator[tuple[Sequences, int, Int32s]]:
-        """Sequences in file order, with the number of the first and the genome of each."""
-        names: list[str] = []
-        owners, lengths = [], []
-        genomes: dict[tuple[int, int], int] = {}  # by file and taxid
-        for number, (file, taxids) in enumerate(zip(self.files, self.file_taxids, strict=True)):
-            reference, self.file_starts[number] = Reference(file), len(names)
-            for sequences, first in reference.batches():
-                count = len(sequences.starts)
-                own = taxids * count if len(taxids) == 1 else taxids[first : first + count]
-                if len(own) < count:
-                    raise InputError(file, "the file changed while it was read")
-                found = [genomes.setdefault((number, taxid), len(genomes)) for taxid in own]
-                owners.append(np.array(found, np.int32))
-                lengths.append(sequences.lengths)
-                yield sequences, len(names) + first, owners[-1]
-            names += reference.names
-        owner = np.concatenate(owners)
-        first_names = [names[i] for i in np.unique(owner, return_index=True)[1]]
-        self._catalogue = Catalogue(
-            self.taxonomy,
-            self._genome_names([number for number, _ in genomes], first_names),
-            np.array([self.taxonomy.node(taxid) for _, taxid in genomes], np.int32),
-            names,
-            owner,
-            np.concatenate(lengths),
+    def genomes(self, map_: Map = map) -> Genomes:
+        """All taxa are checked at once, before any genome is told from another."""
+        left_out = dict(self._found.left_out)
+        scans = list(map_(_scanned, self._found.files))
+        source, matches = self._matches([names for names, _ in scans], left_out)
+        kept = [number for number, own in enumerate(matches) if own]
+        files, counts = [self._found.files[n] for n in kept], [len(matches[n]) for n in kept]
+        names = [name for n in kept for name in scans[n][0]]
+        found = [match for n in kept for match in matches[n]]
+        sequences = Excerpts(
+            [file.path for file in files],
+            np.arange(len(files)).repeat(counts),
+            np.concatenate([np.arange(count) for count in counts]),
+            np.concatenate([scans[n][1] for n in kept]),
         )
+        tree = source.cut({match.taxid for match in found})
+        nodes = np.array([tree.node(match.taxid) for match in found], np.int32)
+        pools = _pools(tree, nodes, found, files, sequences.files)
+        owners = _by_first_use(_genomes_in(pools, sequences, names, map_))[1]
+        members = _grouped(owners)
+        catalogue = Catalogue(
+            tree,
+            _genome_names(members, sequences, names),
+            nodes[[own[0] for own in members]],
+            names,
+            owners.astype(np.int32),
+            sequences.lengths,
+        )
+        reasons = {as_text(str(path)): reason for path, reason in left_out.items()}
+        found_by = [match.found_by for match in found]
+        return Genomes(catalogue, sequences, found_by, source, reasons, self.inputs)
 
-    def catalogue(self) -> Catalogue:
-        """Reads the files, unless `batches` has been through them."""
-        if self._catalogue is None:
-            for _ in self.batches():
-                pass
-        assert self._catalogue is not None
-        return self._catalogue
+    def _matches(
+        self, names: list[list[str]], left_out: dict[Path, str]
+    ) -> tuple[Source, list[list[Match]]]:
+        """For each file, a match for each sequence, or none if the file is left out."""
+        matcher = Matcher(self._found.files, names)
+        source, entries, notes = self._tables(matcher.wanted)
+        matcher.add(entries)
+        reported = defaultdict(list)
+        for entry in (entry for report in self._reports for entry in assembly_report(report)):
+            reported[entry.name].append(entry)
+        matches: list[list[Match]] = []
+        problems, doubtful = [], []
+        for number, file in enumerate(self._found.files):
+            try:
+                matches.append(matcher.match(number, source, reported.get(file.assembly, ())))
+            except Unmatched as error:
+                matches.append([])
+                if error.unlisted and not file.sure:
+                    left_out[file.path] = "no FASTA ending, and no taxon"
+                    doubtful += error.problems
+                else:
+                    problems += error.problems
+        if problems or not any(matches):
+            listing = _listing(problems or doubtful, notes)
+            raise InputError(display_name(self._taxids or self._taxonomy), listing)
+        return source, matches
 
-    def _genome_names(self, files: Sequence[int], first_names: Sequence[str]) -> list[str]:
-        """Its file's name, or that of its first sequence where it shares a file."""
-        shared, spelled = Counter(files), Counter(file.name for file in self.files)
-        labels = [str(file) if spelled[file.name] > 1 else file.name for file in self.files]
-        pairs = zip(files, first_names, strict=True)
-        return [first if shared[number] > 1 else labels[number] for number, first in pairs]
-
-    def _taxids_of(self, file: Path) -> list[int]:
-        """One for the whole file, or one for each sequence."""
-        if labels := self._table.of_file(file):
-            return [self._resolved(str(file), labels)]
-        reference = Reference(file)
-        for _ in reference.batches():
-            pass
-        found = self._table.of_sequences(reference.names, file)
-        if not any(found):
-            return [self._resolved(f"{file} (and its first sequence {reference.names[0]})", set())]
-        if len(found) > 1 and found.count(found[0]) == len(found):  # a draft genome's contigs
-            return [self._resolved(str(file), found[0])]
-        pairs = zip(reference.names, found, strict=True)
-        return [self._resolved(f"{name} in {file}", labels) for name, labels in pairs]
-
-    def _resolved(self, what: str, labels: set[str]) -> int:
-        try:
-            taxids = sorted({self._source.taxid(label) for label in sorted(labels)})
-            if len(taxids) == 1:
-                return taxids[0]
-            problem = "not listed"
-            if taxids:
-                problem = f"listed with the taxids {taxids}; list each genome by its file instead"
-        except LookupError as error:
-            problem = error.args[0]
-        self._offenders.append(f"{what}: {problem}")
-        return 0
+    def _tables(self, wanted: Callable[[str], bool]) -> tuple[Source, list[Entry], list[str]]:
+        """The taxonomy, the rows that are wanted, and how the tables were read."""
+        if self._taxids is None:
+            source = open_taxonomy(self._taxonomy, wanted)
+            if isinstance(source, LineageTable):
+                return source, source.entries, [str(table) for table in source.tables]
+            return source, [], ["--taxids names a table of them"]
+        if ".jsonl" in Path(self._taxids).suffixes:
+            entries, notes = [e for e in assembly_report(self._taxids) if wanted(e.name)], []
+        else:
+            table = LabelTable(self._taxids, self._columns)
+            entries, notes = [entry for _, entry in table.entries(wanted)], [str(table)]
+        labels = {entry.label for entry in entries}
+        return open_taxonomy(self._taxonomy, labels.__contains__), entries, notes
 
 
-def _listing(offenders: Sequence[str], taxids: PathLike | None) -> str:
-    count = f"{len(offenders):,} genomes or sequences have"
-    hint = "" if taxids else " (--taxids names a table of them)"
-    shown = list(offenders[:_OFFENDERS_SHOWN])
-    if more := len(offenders) - len(shown):
+def left_out_in_words(left_out: Mapping[str, str]) -> list[str]:
+    """A line for each reason."""
+    paths = defaultdict(list)
+    for path, reason in left_out.items():
+        paths[reason].append(path)
+    return [
+        f"{reason}: {', '.join(own[:3])}" + f" and {len(own) - 3:,} more" * (len(own) > 3)
+        for reason, own in paths.items()
+    ]
+
+
+def _scanned(file: GenomeFile) -> tuple[list[str], Int64s]:
+    reference = Reference(file.path)
+    lengths = np.concatenate([sequences.lengths for sequences, _ in reference.batches()])
+    return reference.names, lengths
+
+
+def _pools(
+    tree: Taxonomy, nodes: Any, found: list[Match], files: list[GenomeFile], file_of: Int64s
+) -> Int64s:
+    """A number that sequences share if they may belong to one genome.
+
+    Assemblies and named genomes never mix. Nor do files whose taxon is not a species with a name,
+    as those need not be related.
+    """
+    named, assemblies = tree.named_species()[nodes] >= 0, [file.assembly for file in files]
+    labels = {match.label for match in found}
+    genome_labels = {label for label in labels if not readings(label) and "__" not in label}
+    numbers: dict[tuple[object, ...], int] = {}
+    pools = np.empty(len(found), np.int64)
+    for i, (match, file) in enumerate(zip(found, file_of.tolist(), strict=True)):
+        origin = assemblies[file] or (None if named[i] else file)
+        key = match.taxid, origin, match.label if match.label in genome_labels else None
+        pools[i] = numbers.setdefault(key, len(numbers))
+    return pools
+
+
+def _genomes_in(pools: Int64s, sequences: Excerpts, names: list[str], map_: Map) -> Int64s:
+    """For each sequence, the first of its genome. A pool's k-mers are held until it is all read."""
+    members, firsts = _grouped(pools), np.arange(len(pools))
+    crowded = [own for own in members if len(own) > 1]
+    if not crowded:
+        return firsts
+    order, counts = np.concatenate(crowded), [len(own) for own in crowded]
+    schemes = [strains.Sampling.of(sequences.lengths[own]) for own in crowded]
+    ks, spacings = np.repeat(schemes, counts, axis=0).T.copy()
+
+    def sampled(batch: tuple[Sequences, int]) -> tuple[Int64s, list[sampling.Sampled]]:
+        span = slice(batch[1], batch[1] + len(batch[0].starts))
+        return order[span], sampling.sample(batch[0], ks[span], spacings[span])
+
+    waiting: dict[int, dict[int, sampling.Sampled]] = defaultdict(dict)
+    for numbers, samples in map_(sampled, sequences.select(order).batches()):
+        for number, sample in zip(numbers.tolist(), samples, strict=True):
+            waiting[pool := pools[number]][number] = sample
+            if len(waiting[pool]) == len(own := members[pool]):
+                taken = [sample for _, sample in sorted(waiting.pop(pool).items())]
+                about = sequences.lengths[own], sequences.files[own], [names[i] for i in own]
+                for genome in strains.genomes_of(taken, *about):
+                    firsts[own[genome]] = own[min(genome)]
+    return firsts
+
+
+def _genome_names(members: list[Int64s], sequences: Excerpts, names: list[str]) -> list[str]:
+    """That of the file with its longest sequence; where it shares that, its first sequence's."""
+    paths, files = sequences.paths, sequences.files
+    spelled = Counter(path.name for path in paths)
+    sharers = Counter(file for own in members for file in set(files[own].tolist()))
+    uses: Counter[str] = Counter()
+    chosen = []
+    for own in members:
+        file = files[own[sequences.lengths[own].argmax()]]
+        name = str(paths[file]) if spelled[paths[file].name] > 1 else paths[file].name
+        name = names[own[0]] if sharers[file] > 1 else as_text(name)
+        uses[name] += 1
+        chosen.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+    return chosen
+
+
+def _grouped(numbers: Any) -> list[Int64s]:
+    """The positions of each number, from 0 up."""
+    return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+
+
+def _by_first_use(numbers: Any) -> tuple[Int64s, Int64s]:
+    """The distinct numbers in the order in which they first occur, and each one's place there."""
+    distinct, firsts, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return distinct[order], np.argsort(order)[inverse]
+
+
+def _listing(problems: Sequence[str], notes: Sequence[str]) -> str:
+    count = f"{len(problems):,} genomes or sequences have"
+    shown = list(problems[:_OFFENDERS_SHOWN])
+    if more := len(problems) - len(shown):
         shown.append(f"and {more:,} more")
-    subject = count if len(offenders) > 1 else "a genome or sequence has"
-    return "\n  ".join([f"{subject} no usable taxid{hint}:", *shown])
-
-
-def _fasta_files(paths: Files) -> list[Path]:
-    files: dict[str, Path] = {}
-    for path in map(Path, listed(paths)):
-        inside = [path]
-        if path.is_dir():
-            inside = sorted(p for p in path.rglob("*") if _FASTA_NAME.fullmatch(p.name))
-            if not inside:
-                raise InputError(path, "the folder holds no FASTA files")
-        for file in inside:
-            if not is_file(file):
-                missing = not file.exists() and str(file) != "-"
-                raise InputError(file, "no such file" if missing else "a genome cannot be a pipe")
-            if files.setdefault(os.path.realpath(file), file) is not file:
-                raise InputError(file, "this genome is given twice")
-    if not files:
-        raise ConfigError("a database needs at least one genome")
-    return list(files.values())
+    subject = count if len(problems) > 1 else "a genome or sequence has"
+    return "\n  ".join([f"{subject} no usable taxid:", *shown, *(f"({note})" for note in notes)])

@@ -1,7 +1,7 @@
 """NCBI's taxonomy dump. Of its millions of taxa, only those asked for become Python objects."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from genstore.errors import InputError
 from genstore.io.compression import CODECS
 from genstore.io.lines import lines
-from genstore.io.table import whole_number
+from genstore.io.numbers import identifier
 from genstore.io.taxonomy import Taxonomy
 
 _NODE = np.dtype([("taxid", "i8"), ("parent", "i8"), ("rank", "S24")])
@@ -44,17 +44,15 @@ class Dump:
 
     def taxid(self, label: str) -> int:
         """The present taxid that `label` spells. A `LookupError` says why there is none."""
-        if (taxid := whole_number(label)) is None:
-            raise LookupError(f"{label!r} is not a taxid")
-        if (present := self._present(taxid)) is not None:
+        if (present := self._present(taxid := identifier(label))) is not None:
             return present
         if taxid in self._deleted:
             raise LookupError(f"taxid {taxid} has been deleted from the taxonomy")
         raise LookupError(f"taxid {taxid} is not in the taxonomy")
 
-    def genomes(self) -> list[tuple[str, str]]:
-        """A dump names no genomes."""
-        return []
+    def lineage(self, taxid: int) -> list[int]:
+        """The taxids from the root down."""
+        return [row[0] for row in reversed(self._lineages([taxid]))]
 
     def cut(self, taxids: Iterable[int] | None = None) -> Taxonomy:
         """The lineages of those of `taxids` that are known, or the whole tree."""
@@ -64,7 +62,7 @@ class Dump:
             rows = self._lineages({self._present(taxid) for taxid in taxids} - {None})
         names = self._names({taxid for taxid, _, _ in rows})
         taxa = {
-            taxid: (parent or taxid, names[taxid], rank.decode("latin-1").strip().lower())
+            taxid: (parent or taxid, names[taxid], rank.decode("ascii", "replace").strip().lower())
             for taxid, parent, rank in rows
         }
         roots = [taxid for taxid, (parent, _, _) in taxa.items() if parent == taxid]
@@ -75,6 +73,30 @@ class Dump:
         if lost := taxa.keys() - set(taxonomy.taxids.tolist()):
             raise InputError(self._nodes_path, f"taxid {min(lost)} does not descend from the root")
         return taxonomy
+
+    def ids_beside(self, added: Taxonomy, old: Taxonomy) -> dict[int, int]:
+        """The taxid that each `added` taxon is to have beside the `old` ones.
+
+        One taxid is one taxon in both, if the dump has the old name at least as a synonym.
+        """
+        olds, news = old.taxids.tolist(), added.taxids.tolist()
+        retired = {added.merged[taxid]: taxid for taxid in olds[::-1] if taxid in added.merged}
+        ids, renamed = {news[0]: olds[0]}, {}
+        for node, taxid in enumerate(news[1:], start=1):
+            there = old.node(taxid)
+            ids[taxid] = retired.get(taxid, taxid) if there is None else olds[there]
+            if there is not None and old.names[there] != added.names[node]:
+                renamed[taxid] = old.names[there], added.names[node]
+        for taxid, name, _ in self._name_rows(renamed.keys()) if renamed else ():
+            if taxid in renamed and name == renamed[taxid][0]:
+                del renamed[taxid]
+        for taxid, (before, now) in renamed.items():
+            raise InputError(
+                self._folder,
+                f"taxid {taxid} is {now!r} here, but {before!r} in the database; "
+                "give the taxonomy that it was built with, or build it anew",
+            )
+        return ids
 
     def _required(self, name: str) -> Path:
         if (path := dump_file(self._folder, name)) is None:
@@ -111,17 +133,21 @@ class Dump:
         return list(rows.values())
 
     def _names(self, taxids: Collection[int]) -> dict[int, str]:
-        wanted, names = {str(taxid) for taxid in taxids}, {}
-        for line in lines(self._names_path):
-            if "scientific name" in line and line.partition("|")[0].strip() in wanted:
-                # A name may hold a bar, but never one between tabs.
-                cells = [cell.strip() for cell in line.split("\t|" if "\t|" in line else "|")]
-                if "scientific name" in cells[2:]:
-                    names[int(cells[0])] = cells[1]
+        names = {taxid: name for taxid, name, scientific in self._name_rows(taxids) if scientific}
         if unnamed := set(taxids) - names.keys():
             problem = f"taxid {min(unnamed)} has no scientific name: is the file cut short?"
             raise InputError(self._names_path, problem)
         return names
+
+    def _name_rows(self, taxids: Iterable[int]) -> Iterator[tuple[int, str, bool]]:
+        """Each name of these taxa, and whether it is the scientific one."""
+        wanted = {str(taxid) for taxid in taxids}
+        for line in lines(self._names_path):
+            taxid, bar, _ = line.partition("|")
+            if bar and taxid.strip() in wanted:
+                # A name may hold a bar, but never one between tabs.
+                cells = [cell.strip() for cell in line.split("\t|" if "\t|" in line else "|")]
+                yield int(taxid), cells[1], "scientific name" in cells[2:]
 
 
 def _columns(path: Path | None, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from genstore.errors import InputError
 from genstore.io.lines import lines
+from genstore.io.numbers import whole_number
 from genstore.io.paths import PathLike, display_name
-from genstore.io.table import whole_number
-from genstore.io.taxonomy import MAIN_RANKS, Taxonomy
+from genstore.io.table import split
+from genstore.io.taxonomy import MAIN_RANKS, USUAL_RANKS, VIRAL_DOMAIN, Taxonomy
 
 _KRAKEN_CODES = dict(zip(MAIN_RANKS, "DPCOFGS", strict=True)) | {"domain": "D", "kingdom": "K"}
-_CAMI_DECIMALS = 8
+_CAMI_DECIMALS = 6
+_CAMI_RANKS = {"domain": "superkingdom", VIRAL_DOMAIN: "superkingdom"}
 _BREAKS = re.compile("[\0-\x1f\x7f\x85\u2028\u2029]")
 
 Profile = dict[str, dict[int, float]]  # by rank and then taxid
@@ -54,6 +57,18 @@ def krona_text(taxonomy: Taxonomy, direct: ArrayLike, unclassified: int) -> byte
     return _text(rows)
 
 
+def cami_sample_ids(names: Iterable[str]) -> dict[str, str]:
+    """Each sample's id. CAMI allows only letters, digits, points and underscores in it."""
+    ids = {name: re.sub(r"[^A-Za-z0-9._]", "_", name.strip()) or "sample" for name in names}
+    taken = {name for name, spelled in ids.items() if name == spelled}
+    for name, spelled in ids.items():
+        if name != spelled:
+            numbered = (f"{spelled}.{n}" if n > 1 else spelled for n in count(1))
+            ids[name] = next(each for each in numbered if each not in taken)
+            taken.add(ids[name])
+    return ids
+
+
 def cami_profile(taxonomy: Taxonomy, shares: ArrayLike, sample_id: str) -> bytes:
     """`shares` gives each node's own share of the genome copies, from 0 to 1."""
     # Rounded down before they are summed, so that no parent is less than its children.
@@ -61,7 +76,7 @@ def cami_profile(taxonomy: Taxonomy, shares: ArrayLike, sample_id: str) -> bytes
     clades = taxonomy.clade_sums(units)
     ancestors = np.array([taxonomy.at_rank(rank) for rank in MAIN_RANKS])
     rows = [
-        f"@SampleID:{one_cell(sample_id).strip() or 'sample'}",
+        f"@SampleID:{cami_sample_ids([sample_id])[sample_id]}",
         "@Version:0.10.0",
         f"@Ranks:{'|'.join(MAIN_RANKS)}",
         "@@TAXID\tRANK\tTAXPATH\tTAXPATHSN\tPERCENTAGE",
@@ -82,14 +97,16 @@ def read_cami(path: PathLike) -> dict[str, Profile]:
     """Each sample's shares, from 0 to 1. Strains with no taxid of their own are left out."""
     name = display_name(path)
     samples: dict[str, Profile] = {}
-    sample, header = "", []
+    sample, header, ranks = "", [], {*USUAL_RANKS, *_CAMI_RANKS, "no rank"}
     for number, line in enumerate(lines(path), start=1):
-        cells = [cell.strip().strip('"') for cell in line.split("\t")]
+        cells = split(line, "\t") or [""]
         if cells[0].startswith("@@"):
             header = [cell.lstrip("@").upper() for cell in cells]
             samples.setdefault(sample, {})
         elif cells[0].lower().startswith("@sampleid:"):
             sample = cells[0].partition(":")[2].strip()
+        elif cells[0].lower().startswith("@ranks:"):
+            ranks |= {rank.strip() for rank in cells[0].lower().partition(":")[2].split("|")}
         elif header and any(cells) and not cells[0].startswith(("@", "#")):
             row = dict(zip(header, cells, strict=False))
             try:
@@ -100,8 +117,13 @@ def read_cami(path: PathLike) -> dict[str, Profile]:
             except (KeyError, ValueError):
                 problem = f"line {number}: expected a taxid, a rank and a percentage"
                 raise InputError(name, problem) from None
+            if rank not in ranks:
+                problem = (
+                    f"line {number}: unknown rank {row['RANK']!r}; correct it or add it to @Ranks"
+                )
+                raise InputError(name, problem)
             if taxid is not None:
-                shares = samples[sample].setdefault(rank.replace("domain", "superkingdom"), {})
+                shares = samples.setdefault(sample, {}).setdefault(_CAMI_RANKS.get(rank, rank), {})
                 shares[taxid] = shares.get(taxid, 0.0) + share
     if not samples:
         raise InputError(name, "not a CAMI profile: no line starts with @@TAXID")

@@ -6,19 +6,68 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from genstore.errors import InputError
-from genstore.io.lines import lines
+from genstore.io.lines import as_text, lines
+from genstore.io.numbers import readings
 from genstore.io.paths import PathLike, display_name
 
-_DELIMITERS = ",;\t|"
-_MOST_LINES = 100_000
-_TITLE_LINES = 100  # how far down the header is looked for
-# A number that can be read in one way only shows which decimal mark its file uses.
-_DECIMAL = re.compile(r"[-+]?(?:0?([.,])\d+|\d+([.,])(?:\d{1,2}|\d{4,}|\d+e[-+]?\d+))%?", re.I)
-_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_WHOLE = re.compile(r"'?(\d{1,18}|[1-9]\d{0,2}(?:[,.\s']\d{3}){1,4})(?:[.,]00?)?")
+DELIMITERS = "\t,;|"
+_MOST_ROWS = 100_000
+_HEAD_LINES = 200  # how far down the header is looked for
 _BLANK = ("", "-", "na", "n/a", "#n/a", "nan", "null")
+
+
+class Sheet:
+    """A table that is read once. Its `head` shows the header and the delimiter before that."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.name, self._rest = display_name(path), lines(path)
+        self.head = list(islice(self._rest, _HEAD_LINES))
+
+    def records(self, start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        """The rows from `head[start]` on, each with its line. Cells keep their outer spaces."""
+        # NCBI's tables start their header with "#", and have quotes that belong to the text.
+        literal = start and delimiter == "\t" and self.head[start - 1].startswith("#")
+        reader = csv.reader(
+            chain(self.head[start:], self._rest),
+            delimiter=delimiter,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
+        )
+        last = 0
+        try:
+            for cells in reader:
+                if reader.line_num > last + 1 and _swallows_rows(cells, delimiter):
+                    raise csv.Error("a quote is opened here and not closed")
+                yield start + last + 1, cells
+                last = reader.line_num
+        except csv.Error as error:
+            raise InputError(self.name, f"line {start + last + 1}: {error}") from None
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a cell of several lines looks like rows, and not like a note."""
+    later = (line for cell in cells for line in cell.split("\n")[1:])
+    least = max(1, len(cells) - 1)
+    return any(line.replace(", ", "").count(delimiter) >= least for line in later) or (
+        cells[-1].endswith("\n")
+    )
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """The cells of one line, taken alone."""
+    reader = csv.reader(
+        [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True
+    )
+    return [cell.strip() for cell in next(reader, [])]
+
+
+def column_names(line: str, delimiter: str) -> list[str]:
+    """In lower case, with underscores between words."""
+    cells = split(line.lstrip("# "), delimiter)
+    return [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
 
 
 @dataclass(frozen=True)
@@ -26,14 +75,14 @@ class Row:
     """One row of a table.
 
     Attributes:
-        cells: By column name, in lower case with underscores for spaces.
-        decimal_mark: The one that the file uses, or "" if it does not show.
+        cells: By `column_names`.
+        decimal_marks: Those that the file may be using.
     """
 
     path: str
     line: int
     cells: dict[str, str]
-    decimal_mark: str
+    decimal_marks: str
 
     def error(self, problem: str) -> InputError:
         return InputError(self.path, f"line {self.line}: {problem}")
@@ -49,76 +98,54 @@ class Row:
     def number(self, column: str) -> float:
         """A cell as a number, which may have grouped digits, a decimal comma or a percent sign."""
         cell = self.cells[column]
-        text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}|%)", "", cell)
-        if not self.decimal_mark and _AMBIGUOUS.fullmatch(text):
-            raise self.error(f"{column} is {cell!r}, which reads two ways: leave out the comma")
-        grouping = "." if self.decimal_mark == "," else ","
-        if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{grouping}]\d{{3}})+([^{grouping}].*)?", text):
-            text = text.replace(grouping, "")
-        try:
-            number = float(text.replace(",", ".").removesuffix("%"))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
+        found = readings(cell.removesuffix("%"))
+        values = sorted({float(found[mark]) for mark in self.decimal_marks if mark in found})
+        if len(values) > 1:
+            problem = f"reads two ways, as {values[0]:g} and as {values[1]:g}"
+            raise self.error(f"{column} is {cell!r}, which {problem}: add a 0 or drop the mark")
+        if not values or not math.isfinite(values[0]):
             raise self.error(f"{column} must be a number, got {cell!r}")
-        return number / 100 if text.endswith("%") else number
-
-
-def whole_number(cell: str) -> int | None:
-    """An identifier such as a taxid, also as a spreadsheet spells it: 562.0 or 511,145."""
-    match = _WHOLE.fullmatch(cell.strip())
-    return int(re.sub(r"\D", "", match[1])) if match else None
+        return values[0] / 100 if cell.endswith("%") else values[0]
 
 
 def read_table(path: PathLike, required: Collection[str]) -> list[Row]:
     """The rows below the header, which is the line that names the most `required` columns."""
-    name, text = display_name(path), []
-    for line in lines(path):
-        text.append(line)
-        if len(text) > _MOST_LINES:
-            raise InputError(name, f"a table may have at most {_MOST_LINES:,} lines")
-    start, delimiter, header = _find_header(text, required)
-    if missing := [column for column in required if column not in header]:
-        raise InputError(name, f"the header lacks these columns: {', '.join(missing)}")
-    if twice := [column for column in header if column and header.count(column) > 1]:
-        raise InputError(name, f"the column {twice[0]} appears twice")
-    records = list(_records(name, text, start + 1, delimiter, header))
-    matches = (_DECIMAL.fullmatch(cell) for _, cells in records for cell in cells.values())
-    marks = {match[1] or match[2] for match in matches if match}
-    mark = marks.pop() if len(marks) == 1 else ""
-    return [Row(name, line, cells, mark) for line, cells in records]
-
-
-def _find_header(text: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:
-    candidates = (
-        (number, delimiter, _names(next(csv.reader([line], delimiter=delimiter), [])))
-        for number, line in enumerate(text[:_TITLE_LINES])
-        for delimiter in _DELIMITERS
-        if len(line) < csv.field_size_limit()
+    sheet = Sheet(path)
+    start, delimiter, header = max(
+        ((n, d, column_names(line, d)) for n, line in enumerate(sheet.head, 1) for d in DELIMITERS),
+        key=lambda candidate: len(set(candidate[2]) & set(required)),
+        default=(0, ",", []),
     )
-    return max(candidates, key=lambda c: len(set(c[2]) & set(required)), default=(0, ",", []))
+    if missing := [column for column in required if column not in header]:
+        raise InputError(sheet.name, f"the header lacks these columns: {', '.join(missing)}")
+    if twice := [column for column in header if column and header.count(column) > 1]:
+        raise InputError(sheet.name, f"the column {twice[0]} appears twice")
+    titles = split(sheet.head[start - 1], delimiter)
+    records: dict[int, dict[str, str]] = {}
+    for line, record in sheet.records(start, delimiter):
+        cells = [cell.strip() for cell in record]
+        is_comment = cells and cells[0].startswith(("#", "```")) and len(cells) < len(header)
+        if not any(cells) or is_comment or cells == titles:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(
+                sheet.name, f"line {line}: {len(cells)} cells for {len(header)} columns"
+            )
+        if len(records) == _MOST_ROWS:
+            raise InputError(sheet.name, f"a table may have at most {_MOST_ROWS:,} rows")
+        cells += [""] * len(header)
+        records[line] = {key: cell for key, cell in zip(header, cells, strict=False) if key}
+    marks = _decimal_marks([cell for row in records.values() for cell in row.values()], delimiter)
+    return [Row(sheet.name, line, cells, marks) for line, cells in records.items()]
 
 
-def _names(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\s-]+", "_", cell.strip().strip('"#').strip().lower()) for cell in cells]
-
-
-def _records(
-    name: str, text: list[str], start: int, delimiter: str, header: list[str]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    reader = csv.reader(text[start:], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for record in reader:
-            line, cells = start + reader.line_num, [cell.strip() for cell in record]
-            is_comment = record and record[0].startswith(("#", "```")) and len(cells) < len(header)
-            if not any(cells) or is_comment or _names(cells) == header:
-                continue
-            if any(cells[len(header) :]):
-                raise InputError(name, f"line {line}: {len(cells)} cells for {len(header)} columns")
-            cells += [""] * (len(header) - len(cells))
-            yield line, {key: cell for key, cell in zip(header, cells, strict=False) if key}
-    except csv.Error as error:
-        raise InputError(name, f"line {start + reader.line_num}: {error}") from None
+def _decimal_marks(cells: Iterable[str], delimiter: str) -> str:
+    """A number with one reading, such as 0,25, shows the mark of its whole file."""
+    numbers = {cell: found for cell in cells if (found := readings(cell.removesuffix("%")))}
+    shown = {mark for found in numbers.values() if len(found) == 1 for mark in found}
+    if not shown and delimiter != ";" and not any("," in cell for cell in numbers):
+        return "."
+    return shown.pop() if len(shown) == 1 else ".,"
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
@@ -126,7 +153,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([_cell(value) for value in row] for row in (header, *rows))
-    return text.getvalue().encode()
+    return as_text(text.getvalue()).encode()
 
 
 def _cell(value: object) -> object:

@@ -1,5 +1,6 @@
 """A taxonomy as a tree of numbered nodes, as databases store it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,8 +15,15 @@ from genstore.kernels.jit import Int32s, Int64s
 
 MAIN_RANKS = ("superkingdom", "phylum", "class", "order", "family", "genus", "species")
 # In 2025 NCBI renamed "superkingdom" to "domain", and to "acellular root" for the viruses.
-_TOP_RANKS = ("superkingdom", "domain", "acellular root")
-_USUAL_RANKS = (*MAIN_RANKS, "domain", "realm", "kingdom", "subspecies", "strain")
+_TOP_RANKS = ("superkingdom", "domain")
+VIRAL_DOMAIN = "acellular root"
+USUAL_RANKS = (*MAIN_RANKS, "domain", "realm", "kingdom", "subspecies", "strain")
+# Bins for whatever has no name, which NCBI and others give the rank of a species.
+_PLACEHOLDER = re.compile(
+    r"(uncultured|unclassified|unidentified|unknown)( \S+)?"
+    r"|.*\b(bacterium|archaeon|metagenome|sp\.?)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +39,10 @@ class Taxonomy:
     names: Sequence[str]
     ranks: Sequence[str]
     merged: Mapping[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        ranks = ["domain" if rank == VIRAL_DOMAIN else rank for rank in self.ranks]
+        object.__setattr__(self, "ranks", ranks)
 
     @classmethod
     def of(cls, taxa: Mapping[int, tuple[int, str, str]], merged: Mapping[int, int]) -> Self:
@@ -75,13 +87,21 @@ class Taxonomy:
 
     def at_rank(self, rank: str) -> Int32s:
         """Each node's ancestor at this rank, which may be the node itself, or -1."""
-        rank = choose("rank", rank, dict.fromkeys([*_USUAL_RANKS, *self.ranks]))
+        rank = choose("rank", rank, dict.fromkeys([*USUAL_RANKS, *self.ranks]))
         same = _TOP_RANKS if rank in _TOP_RANKS else (rank,)
         found = [node if own in same else -1 for node, own in enumerate(self.ranks)]
         for node, parent in self._edges():
             if found[parent] >= 0:
                 found[node] = found[parent]
         return np.array(found, np.int32)
+
+    def named_species(self) -> Int32s:
+        """Each node's species, or -1 if it has none or one like "uncultured bacterium"."""
+        species = self.at_rank("species")
+        vague = [
+            n for n in np.unique(species[species >= 0]) if _PLACEHOLDER.fullmatch(self.names[n])
+        ]
+        return np.where(np.isin(species, vague), np.int32(-1), species)
 
     def clade_sums(self, direct: ArrayLike) -> NDArray[Any]:
         """Each node's own value plus those of all nodes below it."""
@@ -90,17 +110,13 @@ class Taxonomy:
             sums[parent] += sums[node]
         return np.array(sums)
 
-    def joined(self, newer: "Taxonomy") -> "Taxonomy":
-        """The taxa of both. Where they disagree, `newer` holds."""
-        root, merged = int(newer.taxids[0]), {**self.merged, **newer.merged}
-        if self.taxids[0] != root:
-            merged[int(self.taxids[0])] = root
-        taxa = newer._taxa()
-        merged = {old: merged.get(new, new) for old, new in merged.items() if old not in taxa}
-        for taxid, (parent, name, rank) in self._taxa().items():
-            if taxid not in merged:
-                taxa.setdefault(taxid, (merged.get(parent, parent), name, rank))
-        return Taxonomy.of(taxa, merged)
+    def joined(self, added: "Taxonomy", ids: Mapping[int, int]) -> "Taxonomy":
+        """These taxa as they are, and the `added` ones with `ids` in place of their taxids."""
+        taxa = self._taxa()
+        for taxid, (parent, name, rank) in added._taxa().items():
+            taxa.setdefault(ids[taxid], (ids[parent], name, rank))
+        aliases = {**ids, **{old: ids[new] for old, new in added.merged.items()}, **self.merged}
+        return Taxonomy.of(taxa, {old: new for old, new in aliases.items() if old not in taxa})
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {

@@ -1,19 +1,23 @@
-"""`build_database`."""
+"""`build_database`, and `list_genomes` to see beforehand what it would take."""
 
 import importlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from typing import TYPE_CHECKING
 
 from genstore.errors import ConfigError, choose
 from genstore.io.container import ContainerWriter
-from genstore.io.genomes import Genomes
+from genstore.io.genomes import COLUMNS, Survey
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.io.sample import Files
 from genstore.pipelines.budget import Budget
 from genstore.sim.workers import Workers
 
-# For each kind, the module whose `build` makes it, and the options that this takes.
+if TYPE_CHECKING:
+    import pandas as pd
+
+# For each kind, the module whose `builder` makes it, and the options that this takes.
 _BUILDERS = {
     "profile": ("profiling.build", {"k", "sketch_size"}),
     "classify": (
@@ -30,6 +34,35 @@ _BUILDERS = {
         },
     ),
 }
+
+
+class Built(dict[str, int]):
+    """What a database holds, in counts. `left_out` has the reason for each path not taken."""
+
+    left_out: dict[str, str]
+
+
+def list_genomes(
+    genomes: Files,
+    *,
+    taxonomy: PathLike,
+    taxids: PathLike | None = None,
+    threads: int | None = None,
+) -> "pd.DataFrame":
+    """The genomes that `build_database` would take, of either kind. It takes the same arguments.
+
+    Returns:
+        A row for each `genome`: its `source` files, its `sequences` and `bases`, its `taxid`,
+        `taxon` and `rank`, and what that was `found_by`. `attrs["left_out"]` has the reason for
+        each path that was not taken.
+    """
+    import pandas as pd
+
+    with Workers(threads) as workers:
+        found = Survey(genomes, taxonomy, taxids).genomes(workers.map)
+    table = pd.DataFrame(found.rows(), columns=list(COLUMNS))
+    table.attrs["left_out"] = dict(found.left_out)
+    return table
 
 
 def build_database(
@@ -50,14 +83,14 @@ def build_database(
     backend: str | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
-) -> dict[str, int]:
+) -> Built:
     """Store a database of genomes at `out`, and count what it holds.
 
     Args:
-        genomes: FASTA files, or folders of them.
+        genomes: FASTA files, folders of them, or a text file that lists their paths.
         kind: "profile" or "classify".
         taxonomy: A folder with NCBI's dump, or a table of GTDB lineages.
-        taxids: A table with a file's or a sequence's name, and then its taxid.
+        taxids: A table with a file's or a sequence's name, and its taxid.
         preset: "default", or "paper" for the published settings.
         k: The length of a k-mer. To profile: up to 64, or a list of every k for the sketches.
         window: To classify: the bases in a window, at most 128.
@@ -72,6 +105,9 @@ def build_database(
         backend: To classify: "cpu", "cuda", or "auto" for a GPU if one is usable.
         threads: Real threads. They do not change the file.
         memory: A limit on real memory, such as "4 GB".
+
+    Returns:
+        A dict of counts. Its attribute `left_out` has the reason for each path that was not taken.
 
     Raises:
         GenstoreError: For any bad option or file. No output is then left behind.
@@ -90,9 +126,11 @@ def build_database(
     given = {name: value for name, value in options.items() if value is not None}
     if foreign := given.keys() - takes:
         raise ConfigError(f"a database for {kind} has no option {min(foreign)}")
-    build = importlib.import_module(f"genstore.pipelines.{module}").build
-    budget, source = Budget(memory), Genomes(genomes, taxonomy, taxids)
-    with Outputs(source.inputs) as outputs, Workers(threads) as workers:
+    builder = importlib.import_module(f"genstore.pipelines.{module}").builder
+    budget, survey = Budget(memory), Survey(genomes, taxonomy, taxids)
+    with Outputs(survey.inputs) as outputs, Workers(threads) as workers:
         writer = ContainerWriter(outputs.open(out, compress=False))
-        counts: dict[str, int] = build(source, writer, workers, budget, preset, **given)
-    return counts
+        build = builder(workers, budget, preset, **given)  # which checks the options first
+        built = Built(build(found := survey.genomes(workers.map), writer))
+    built.left_out = dict(found.left_out)
+    return built

@@ -4,6 +4,7 @@ import math
 import pytest
 
 from genstore.errors import InputError
+from genstore.io.numbers import identifier
 from genstore.io.table import as_csv, read_table
 
 CLEAN = "id,page_bytes,spare\nbüro,16384,0.25\nb,8192,0.5\n"
@@ -27,7 +28,8 @@ def read(tmp_path, content):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",,\n,,,,\n\n"),
         CLEAN.rstrip(),
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16")),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
         gzip.compress(CLEAN.encode()),
         'Runs, "March\n\n' + CLEAN + "# the end\n",
         f"```csv\n{CLEAN}```\n",
@@ -51,6 +53,11 @@ def test_tables_as_people_save_them(tmp_path, content):
         (CLEAN + "c,1\n", "line 4: spare must be a number, got ''"),
         (CLEAN + "c,inf,1\n", "line 4: page_bytes must be a number"),
         ("id;page_bytes;spare\na;16,384;1\n", "line 2: .* reads two ways"),
+        ("id;page_bytes;spare\na;16.384;1\n", "line 2: .* reads two ways"),
+        *((CLEAN.replace("ü", "ж").encode(e), "line 2: .* UTF-8") for e in ("cp1251", "koi8-r")),
+        (CLEAN.encode("cp1252"), "line 2: .* UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
+        (CLEAN.replace("büro", '"büro'), "line 2: a quote is opened"),
         (b"PK\3\4\0\0\0", "not text"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     ],
@@ -58,6 +65,27 @@ def test_tables_as_people_save_them(tmp_path, content):
 def test_bad_tables_name_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "cell", ["511145", "511145.0", "511145,00", "511,145", "511.145", "511 145", "5.11145E+05"]
+)
+def test_a_taxid_as_spreadsheets_spell_it(cell):
+    assert identifier(cell) == 511145
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"),
+    [
+        ("562.000", "reads as 562 and as 562000"),
+        ("562,000", "reads as 562 and as 562000"),
+        ("5.11E+05", "rounded"),
+        *((cell, "not a taxid") for cell in ("56.2", "-5", "", "nan", "1e999", "9" * 30)),
+    ],
+)
+def test_a_doubtful_taxid_is_refused(cell, problem):
+    with pytest.raises(LookupError, match=problem):
+        identifier(cell)
 
 
 def test_text_stays_text_in_a_spreadsheet():

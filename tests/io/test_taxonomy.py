@@ -66,7 +66,7 @@ def test_compressed_dumps_and_odd_names_are_read(tmp_path):
     write_dump(tmp_path, TAXA | {562: (561, "species", "E|coli 'Grün' #2")})
     for name in ("nodes.dmp", "names.dmp"):
         text = (tmp_path / name).read_text().replace("\n", "\r\n")
-        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode("latin-1")))
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
         (tmp_path / name).unlink()
     assert read_taxonomy(tmp_path, [562]).names[-1] == "E|coli 'Grün' #2"
 
@@ -144,11 +144,34 @@ def test_numbers_in_a_lineage_table_are_kept_as_taxids(tmp_path):
     assert tree.node(5) == tree.node(6) == tree.names.index("x")
 
 
-def test_joining_follows_the_newer_taxonomy(tmp_path):
+def joined(old, folder, taxids):
+    source = open_taxonomy(folder)
+    added = source.cut(taxids)
+    return old.joined(added, source.ids_beside(added, old))
+
+
+def test_joining_keeps_the_old_taxa_and_follows_merged_ids_to_them(tmp_path):
     old = read_taxonomy(write_dump(tmp_path / "old"), [511145, 573])
-    taxa = {t: row for t, row in TAXA.items() if t not in (570, 573)} | {2: (1, "domain", "New")}
-    new = read_taxonomy(write_dump(tmp_path / "new", taxa, merged=[(570, 561)]), [561, 198112])
-    both = old.joined(new)
-    assert both.taxids[both.lineage(both.node(573))].tolist() == [1, 2, 543, 561, 573]
-    assert both.names[both.node(2)] == "New"
+    taxa = {t: row for t, row in TAXA.items() if t not in (570, 573)}
+    taxa |= {9: (543, "genus", "Raoultella"), 10: (9, "species", "Raoultella nova")}
+    both = joined(old, write_dump(tmp_path / "new", taxa, merged=[(570, 9)]), [10, 198112])
+    assert both.taxids[both.lineage(both.node(10))].tolist() == [1, 131567, 2, 543, 570, 10]
+    assert both.names[both.node(9)] == both.names[both.parents[both.node(573)]] == "Klebsiella"
     assert np.isin([511145, 198112], both.taxids).all()
+
+
+def test_a_taxid_with_another_name_must_have_been_renamed(tmp_path):
+    named = {562: (561, "species", "an older name")}  # which every taxon has as a synonym
+    renamed = read_taxonomy(write_dump(tmp_path / "old", TAXA | named), [562])
+    assert "an older name" in joined(renamed, write_dump(tmp_path / "new"), [511145]).names
+    other = write_dump(tmp_path / "other", TAXA | {562: (561, "species", "E. albertii")})
+    with pytest.raises(InputError, match=r"562 is 'E. albertii' here, but 'Escherichia coli' in"):
+        joined(read_taxonomy(tmp_path / "new", [562]), other, [562])
+
+
+def test_lineage_tables_are_joined_by_name_and_not_by_number(tmp_path):
+    (tmp_path / "old.tsv").write_text("100\td__B;g__G;s__G a\n200\td__B;g__G;s__G b\n")
+    (tmp_path / "new.tsv").write_text("100\td__V;g__H;s__H c\n300\td__B;g__G;s__G b\n")
+    both = joined(read_taxonomy(tmp_path / "old.tsv"), tmp_path / "new.tsv", None)
+    assert sorted(both.names) == ["B", "G", "G a", "G b", "H", "H c", "V", "root"]
+    assert [both.names[both.node(taxid)] for taxid in (100, 200, 300)] == ["G a", "G b", "G b"]

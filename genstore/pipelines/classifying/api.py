@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from genstore.errors import ConfigError, choose
-from genstore.io.genomes import Genomes
+from genstore.io.genomes import Genomes, Survey, left_out_in_words
 from genstore.io.output import Output
 from genstore.io.paths import PathLike, display_name
 from genstore.io.sample import Batch, Files, TwoPasses, listed
@@ -107,8 +107,10 @@ def classify(
     """
     sizes = {"k": k, "window": window, "sketch_size": sketch_size, "max_locations": max_locations}
     executor, quantile = as_executor(executor), _quantile(coverage_filter)
-    genomes = None if taxonomy is None else Genomes(database, taxonomy, taxids)
-    shape = _shape(genomes, taxids, bucket_size, layout)
+    genomes: Survey | Genomes | None = None
+    if taxonomy is not None:  # a joined pipeline has chosen its genomes already
+        genomes = database if isinstance(database, Genomes) else Survey(database, taxonomy, taxids)
+    shape = _shape(genomes is not None, taxids, bucket_size, layout)
     with open_workspace(
         genomes.inputs if genomes else listed(database),
         reads,
@@ -133,12 +135,16 @@ def classify(
         if gpus is not None:
             machine.first(count := quantities.whole("gpus", gpus))
             choices = range(count, count + 1)
+        left_out = []
         if genomes is None:
             opened = Database.open(_one_file(database))
             Parameters.chosen(opened.parameters, **sizes)  # any that are given must agree
         else:
             parameters = Parameters.chosen(None, preset=preset, **sizes)
             limits = workspace.workers, workspace.budget
+            if isinstance(genomes, Survey):
+                genomes = genomes.genomes(workspace.workers.map)
+            left_out = left_out_in_words(genomes.left_out)
             opened = Builder(parameters, *limits, backend, executor, shape).in_memory(genomes)
         tree = opened.catalogue.taxonomy
         recipe = compositions.ingredients(tree, {} if expected is None else expected, rank)
@@ -146,6 +152,8 @@ def classify(
         shares = place(opened, room, choices)
 
         def finish(result: ClassifyResult) -> None:
+            if left_out:
+                result._remarks["left out"] = "; ".join(left_out)
             if expected is not None:
                 found = compositions.quantify(tree, result._reads, rank)
                 text = "summed deviation {:.2%}, false positives {:.2%}"
@@ -166,9 +174,9 @@ def _quantile(given: float | None) -> float | None:
 
 
 def _shape(
-    genomes: Genomes | None, taxids: PathLike | None, bucket_size: int | None, layout: str | None
+    on_the_fly: bool, taxids: PathLike | None, bucket_size: int | None, layout: str | None
 ) -> TableShape:
-    if genomes is None and (taxids, bucket_size, layout) != (None, None, None):
+    if not on_the_fly and (taxids, bucket_size, layout) != (None, None, None):
         raise ConfigError(
             "taxids, bucket_size and layout are for building on the fly, which takes a taxonomy"
         )

@@ -1,20 +1,20 @@
 """Building partitions, one after another or on an executor, and adding them to a database."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
-from pathlib import Path
 
 import numpy as np
 
 from genstore.errors import CapacityError, InputError
 from genstore.io.catalogue import Catalogue
 from genstore.io.container import ContainerWriter
+from genstore.io.excerpts import Excerpts
 from genstore.io.genomes import Genomes
 from genstore.io.paths import PathLike
-from genstore.io.reference import Reference
 from genstore.kernels import condensed, dust
 from genstore.kernels.bases import Sequences
 from genstore.kernels.bucket_table import TableShape
@@ -32,6 +32,7 @@ from genstore.sim.workers import Workers
 # 7.5 Gbp by default, about what the thesis puts on one GPU. Its locations have 32-bit offsets.
 _MOST_WINDOWS = 2**26
 _BUILDING_BYTES = 8 + 4 + 2  # for each location at most: its entry, a feature and a count
+_MOST_COPIES = 16  # of a feature in a bacterial genome, as a rule: it may have 15 rRNA operons
 
 
 @dataclass(frozen=True)
@@ -39,39 +40,25 @@ class _Order:
     """All that a process which sees the same files needs to build one partition.
 
     Attributes:
-        files: Each with the number of its first sequence.
         first_windows: Those of `sequences`, and of the next.
     """
 
-    files: Sequence[tuple[Path, int]]
+    excerpts: Excerpts
     sequences: range
     first_windows: Int64s
     parameters: Parameters
     shape: TableShape
 
     def build(self, backend: Backend, workers: Workers) -> Partition:
-        batches, level = self._batches(), self.parameters.dust_level
-        if level is not None:
+        batches: Iterator[tuple[Sequences, int]] = (
+            (sequences, int(self.first_windows[first]))
+            for sequences, first in self.excerpts.batches()
+        )
+        if (level := self.parameters.dust_level) is not None:
             batches = workers.map(lambda batch: (dust.mask(batch[0], level), batch[1]), batches)
         windows = int(self.first_windows[-1] - self.first_windows[0])
         table = backend.build(batches, windows, self.parameters.sketching, self.shape)
         return Partition(self.sequences, table)
-
-    def _batches(self) -> Iterator[tuple[Sequences, int]]:
-        done = 0
-        for file, file_start in self.files:
-            for (bases, starts, ends), first in Reference(file).batches():
-                skipped = max(0, self.sequences.start - file_start - first)
-                rows = slice(skipped, skipped + len(self.sequences) - done)
-                wanted = Sequences(bases, starts[rows], ends[rows])
-                found = self.parameters.sketching.first_windows(wanted.lengths)
-                expected = self.first_windows[done : done + len(found)]
-                if not np.array_equal(found, expected - expected[0]):
-                    raise InputError(file, "the file changed while it was read")
-                yield wanted, int(expected[0])
-                if (done := done + len(wanted.starts)) == len(self.sequences):
-                    return
-        raise InputError(self.files[-1][0], "the file changed while it was read")
 
 
 def _build_remotely(backend: str, order: _Order) -> Partition:
@@ -92,7 +79,8 @@ class Builder:
 
     def in_memory(self, genomes: Genomes) -> Database:
         """On the fly: no file is written."""
-        catalogue, partitions = self._catalogue(genomes), []
+        genomes = self._in_turns(genomes)
+        catalogue, partitions = genomes.catalogue, []
         for partition in self._partitions(genomes, catalogue, self._runs(catalogue, 0, 1)):
             # Locations lie where their entries were sorted, which took twice the room.
             nbytes = sum(array.nbytes for array in partition.table.arrays)
@@ -105,11 +93,13 @@ class Builder:
         self, genomes: Genomes, writer: ContainerWriter, parts: int, old: Database | None
     ) -> dict[str, int]:
         """The genomes go into `parts` partitions or more, after those of an `old` database."""
-        catalogue, kept = self._catalogue(genomes), list(old.partitions) if old else []
+        genomes = self._in_turns(genomes)
+        catalogue, kept = genomes.catalogue, list(old.partitions) if old else []
         if old:
             if twice := set(old.catalogue.genome_names) & set(catalogue.genome_names):
                 raise InputError(old.path, f"it has a genome named {min(twice)!r} already")
-            catalogue = old.catalogue.joined(catalogue)
+            ids = genomes.source.ids_beside(catalogue.taxonomy, old.catalogue.taxonomy)
+            catalogue = old.catalogue.joined(catalogue, ids)
         runs = self._runs(catalogue, kept[-1].sequences.stop if kept else 0, parts)
         built = self._partitions(genomes, catalogue, runs)
         # Every partition costs a lookup for each feature, so a small addition joins the last.
@@ -117,11 +107,20 @@ class Builder:
             built = map(partial(self._joined, kept.pop()), built)
         return database.store(writer, catalogue, self.parameters, chain(kept, built))
 
-    def _catalogue(self, genomes: Genomes) -> Catalogue:
-        """A feature keeps its first locations, which one species' strains must not use up."""
-        if len(genomes.files) > self.parameters.max_locations:
-            genomes.alternate_species()
-        return genomes.catalogue()
+    def _in_turns(self, genomes: Genomes) -> Genomes:
+        """A feature keeps its first locations, which one species' strains must not use up.
+
+        So where strains are many, every species' first genome comes first, then its second, ...
+        """
+        seen: Counter[int] = Counter()
+        turns = []
+        for species in genomes.catalogue.genome_species.tolist():
+            turns.append(seen[species])
+            seen[species] += 1
+        if max(seen.values()) * _MOST_COPIES <= self.parameters.max_locations:
+            return genomes
+        owners = genomes.catalogue.sequence_genomes
+        return genomes.select(np.argsort(np.array(turns)[owners], kind="stable"))
 
     def _has_room(self, catalogue: Catalogue, start: int) -> bool:
         """Whether the sequences from `start` on fit one partition, and its limit every genome."""
@@ -148,12 +147,12 @@ class Builder:
         self, genomes: Genomes, catalogue: Catalogue, runs: list[range]
     ) -> Iterator[Partition]:
         firsts = self.parameters.sketching.first_windows(catalogue.sequence_lengths)
-        starts = runs[0].start + np.array(genomes.file_starts)
-        files = [(f.absolute(), int(s)) for f, s in zip(genomes.files, starts, strict=True)]
+        start, paths = runs[0].start, [path.absolute() for path in genomes.sequences.paths]
+        excerpts = genomes.sequences._replace(paths=paths) if self.executor else genomes.sequences
         shape = self.shape._replace(limit=self.parameters.max_locations)
         orders = (
             _Order(
-                files[starts.searchsorted(run.start, "right") - 1 : starts.searchsorted(run.stop)],
+                excerpts.select(slice(run.start - start, run.stop - start)),
                 run,
                 firsts[run.start : run.stop + 1],
                 self.parameters,
@@ -172,9 +171,7 @@ class Builder:
         return Partition(range(old.sequences.start, new.sequences.stop), table)
 
 
-def build(
-    genomes: Genomes,
-    writer: ContainerWriter,
+def builder(
     workers: Workers,
     budget: Budget,
     preset: str | None,
@@ -184,9 +181,9 @@ def build(
     executor: Executor | None = None,
     backend: str = "auto",
     **sizes: int,
-) -> dict[str, int]:
+) -> Callable[[Genomes, ContainerWriter], dict[str, int]]:
     """The classifier's side of `build_database`. `sizes` are the fields of `Parameters`."""
     old = None if add_to is None else Database.open(add_to)
     parameters = Parameters.chosen(old.parameters if old else None, preset=preset, **sizes)
-    builder = Builder(parameters, workers, budget, backend, as_executor(executor))
-    return builder.store(genomes, writer, quantities.whole("partitions", partitions), old)
+    store = Builder(parameters, workers, budget, backend, as_executor(executor)).store
+    return partial(store, parts=quantities.whole("partitions", partitions), old=old)

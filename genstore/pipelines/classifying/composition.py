@@ -1,14 +1,14 @@
 """From the reads of each taxon to a sample's composition (thesis, Sections 6.4.5 and 7.2)."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from genstore.errors import ConfigError, unknown
 from genstore.io.catalogue import Catalogue
-from genstore.io.table import whole_number
+from genstore.io.numbers import whole_number
 from genstore.io.taxonomy import Taxonomy
 from genstore.sim import quantities
 
@@ -34,41 +34,59 @@ class Mixture(NamedTuple):
     false_positives: float
 
 
-def quantify(taxonomy: Taxonomy, direct: ArrayLike, rank: str) -> Floats:
+class Assigned(NamedTuple):
+    """Reads or bases, by the node that they were called as.
+
+    Attributes:
+        own: The part that matches a genome of that very node best, which is not to be shared out.
+    """
+
+    direct: NDArray[Any]
+    own: NDArray[Any]
+
+
+def quantify(taxonomy: Taxonomy, assigned: Assigned, rank: str) -> Floats:
     """What lies below the rank moves up to it, and what lies above is shared out downwards.
 
-    A child gets in proportion to its clade. What has no clade to go to stays where it is.
+    A child gets in proportion to its clade, and so do a node's own genomes, such as those of an
+    unnamed species. What has no clade to go to stays where it is.
     """
-    at_rank, clades = taxonomy.at_rank(rank), taxonomy.clade_sums(direct).astype(np.float64)
-    below = np.bincount(taxonomy.parents[1:], clades[1:], len(taxonomy))
+    at_rank, clades = taxonomy.at_rank(rank), taxonomy.clade_sums(assigned.direct).astype(float)
+    below = np.bincount(taxonomy.parents[1:], clades[1:], len(taxonomy)) + assigned.own
     held = clades.copy()
     for node in np.flatnonzero(clades)[1:]:
         parent = taxonomy.parents[node]
         held[node] = held[parent] * clades[node] / below[parent]
-    ends = np.where(at_rank < 0, below == 0, at_rank == np.arange(len(taxonomy)))
-    held[~ends] = 0
-    return held
+    stays = np.divide(assigned.own, below, out=np.ones(len(taxonomy)), where=below > 0)
+    kept: Floats = held * np.where(at_rank < 0, stays, at_rank == np.arange(len(taxonomy)))
+    return kept
 
 
-def rows(taxonomy: Taxonomy, direct: ArrayLike, rank: str) -> list[tuple[object, ...]]:
+def rows(taxonomy: Taxonomy, assigned: Assigned, rank: str) -> list[tuple[object, ...]]:
     """Under `COLUMNS`, largest first."""
-    reads, clades = quantify(taxonomy, direct, rank), taxonomy.clade_sums(direct).tolist()
+    reads, clades = quantify(taxonomy, assigned, rank), taxonomy.clade_sums(assigned.direct)
+    counts = np.where(taxonomy.at_rank(rank) < 0, assigned.direct, clades).tolist()
     total, taxids = float(reads.sum()), taxonomy.taxids.tolist()
     return [
-        (taxids[n], taxonomy.names[n], taxonomy.ranks[n], clades[n], estimate, estimate / total)
+        (taxids[n], taxonomy.names[n], taxonomy.ranks[n], counts[n], estimate, estimate / total)
         for n, estimate in sorted(enumerate(reads.tolist()), key=lambda pair: -pair[1])
         if estimate
     ]
 
 
-def genome_shares(catalogue: Catalogue, bases: ArrayLike) -> Floats:
-    """Each species' share of the genome copies: its bases over its genomes' mean length."""
-    taxonomy = catalogue.taxonomy
-    lengths, genomes = (
-        taxonomy.clade_sums(np.bincount(catalogue.genome_nodes, weights, len(taxonomy)))
-        for weights in (catalogue.genome_lengths, None)
-    )
-    copies: Floats = quantify(taxonomy, bases, "species") * genomes / np.maximum(lengths, 1)
+def genome_shares(catalogue: Catalogue, bases: Assigned) -> Floats:
+    """Each species' share of the genome copies: its bases over its genomes' mean length.
+
+    A genome with less than half of its species' longest is partial, and does not count in that.
+    """
+    taxonomy, lengths = catalogue.taxonomy, catalogue.genome_lengths
+    longest = np.zeros(catalogue.genome_species.max() + 1, np.int64)
+    np.maximum.at(longest, catalogue.genome_species, lengths)
+    counted = 2 * lengths >= longest[catalogue.genome_species]
+    own = [np.bincount(catalogue.genome_nodes, counted * w, len(taxonomy)) for w in (lengths, 1)]
+    unnamed = (own[1] > 0) & (taxonomy.at_rank("species") < 0)
+    sums, genomes = (np.where(unnamed, each, taxonomy.clade_sums(each)) for each in own)
+    copies: Floats = quantify(taxonomy, bases, "species") * genomes / np.maximum(sums, 1)
     return copies / (copies.sum() or 1)
 
 

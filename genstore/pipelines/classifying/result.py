@@ -12,7 +12,7 @@ from genstore.io.shelf import Shelf
 from genstore.kernels.calls import CALL, Calls
 from genstore.kernels.jit import Bytes, Flags, Int64s
 from genstore.pipelines.classifying import composition
-from genstore.pipelines.classifying.composition import Mixture, Recipe
+from genstore.pipelines.classifying.composition import Assigned, Mixture, Recipe
 from genstore.pipelines.classifying.database import Database
 from genstore.pipelines.classifying.placing import Share
 from genstore.pipelines.filtering.result import described
@@ -38,8 +38,10 @@ class ClassifyResult:
         self._dropped = sum(partition.table.dropped for partition in database.partitions)
         self._shares, self._shelf = shares, shelf
         self._batches: list[tuple[Any, Any]] = []
-        self._reads = np.zeros(len(self._taxonomy), np.int64)
-        self._bases = np.zeros(len(self._taxonomy))
+        self._reads, self._bases = (
+            Assigned(*np.zeros((2, len(self._taxonomy)), np.int64)) for _ in range(2)
+        )
+        self._sequence_nodes = self._catalogue.genome_nodes[self._catalogue.sequence_genomes]
         self._paired = False
         self._remarks: dict[str, str] = {}
         self._unfiltered: ClassifyResult | None = None
@@ -50,7 +52,7 @@ class ClassifyResult:
     @property
     def classified(self) -> int:
         """How many reads have a call."""
-        return int(self._reads.sum())
+        return int(self._reads.direct.sum())
 
     @property
     def taxids(self) -> Int64s:
@@ -92,7 +94,7 @@ class ClassifyResult:
         """Each taxon's reads at a rank, and its share of the classified ones, largest first.
 
         Reads called higher up are shared out in proportion. A row of another rank holds those
-        that had nowhere to go.
+        that had nowhere to go, or whose genome has no taxon of this rank.
         """
         import pandas as pd
 
@@ -168,9 +170,12 @@ class ClassifyResult:
         if self._shelf is not None:
             self._batches.append((self._shelf.put(calls), self._shelf.put(names)))
         self._paired |= bool(len(calls) and calls["mate_length"][0] >= 0)
-        nodes, size = calls["node"] + 1, len(self._taxonomy) + 1
-        self._reads += np.bincount(nodes, minlength=size)[1:]
-        self._bases += np.bincount(nodes, _bases_of(calls), size)[1:]
+        # Two bins a node, of which the second is for reads that match its own genomes best.
+        bins = 2 * (calls["node"] + 1) + (self._sequence_nodes[calls["sequence"]] == calls["node"])
+        for (direct, own), weights in [(self._reads, None), (self._bases, _bases_of(calls))]:
+            sums = np.bincount(bins, weights, 2 * len(direct) + 2)[2:].astype(np.int64)
+            direct += sums[::2] + sums[1::2]
+            own += sums[1::2]
         self.total += len(calls)
 
     def _follow(self, unfiltered: "ClassifyResult", removed: Flags) -> None:
@@ -228,10 +233,12 @@ class ClassifyResult:
         return flags
 
     def _kraken_report(self) -> bytes:
-        return reports.kraken_report(self._taxonomy, self._reads, self.total - self.classified)
+        return reports.kraken_report(
+            self._taxonomy, self._reads.direct, self.total - self.classified
+        )
 
     def _krona_text(self) -> bytes:
-        return reports.krona_text(self._taxonomy, self._reads, self.total - self.classified)
+        return reports.krona_text(self._taxonomy, self._reads.direct, self.total - self.classified)
 
     def _cami_profile(self, sample: str) -> bytes:
         shares = composition.genome_shares(self._catalogue, self._bases)

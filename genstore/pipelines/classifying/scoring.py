@@ -1,5 +1,6 @@
 """Calls against each read's true origin."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -8,11 +9,11 @@ import numpy as np
 
 from genstore.errors import ConfigError, InputError
 from genstore.io.catalogue import Catalogue
+from genstore.io.labels import TAXID_COLUMNS, LabelTable
 from genstore.io.lineages import read_taxonomy
 from genstore.io.lines import lines
+from genstore.io.numbers import identifier, whole_number
 from genstore.io.paths import PathLike, display_name
-from genstore.io.table import whole_number
-from genstore.io.taxids import read_taxids
 from genstore.io.taxonomy import MAIN_RANKS
 from genstore.pipelines.classifying.database import Database
 from genstore.pipelines.classifying.result import ClassifyResult
@@ -54,7 +55,7 @@ def score_calls(
     else:
         raise ConfigError("calls are scored from a run of classify that has its result")
     outcomes = _outcomes(named, truth)
-    listed = [] if catalogue is None else catalogue.taxonomy.taxids[catalogue.genome_nodes].tolist()
+    listed = [] if catalogue is None else catalogue.genome_taxids
     taxids = {*listed, *(taxid for pair in outcomes for taxid in pair)} - {0}
     tree = read_taxonomy(taxonomy, taxids)
     if missing := sorted(taxid for taxid in taxids if tree.node(taxid) is None):
@@ -82,17 +83,25 @@ def _outcomes(
     calls: Iterable[tuple[str, int]], truth: PathLike | Mapping[str, int]
 ) -> Counter[tuple[int, int]]:
     """How many reads have each true taxid and call."""
-    source = "the truth" if isinstance(truth, Mapping) else display_name(truth)
-    known: dict[str, int | None] = {}
-    for name, label in truth.items() if isinstance(truth, Mapping) else read_taxids(truth):
-        taxid = whole_number(str(label))
-        if known.setdefault(name.removesuffix("/1"), taxid) != taxid:
-            raise InputError(source, f"the read {name!r} has two taxids")
+    rows: Iterable[tuple[str, object]]
+    if isinstance(truth, Mapping):
+        source, hint, rows = "the truth", "", truth.items()
+    else:
+        table = LabelTable(truth, TAXID_COLUMNS)
+        source, hint, rows = table.name, f" ({table})", (e[:2] for _, e in table.entries())
+    labels: dict[str, str | None] = {}
+    for name, label in rows:
+        read, text = name.removesuffix("/1"), sys.intern(str(label))
+        labels[read] = text if labels.get(read, text) == text else None
     outcomes: Counter[tuple[int, int]] = Counter()
     for name, called in calls:
-        if (true := known.get(name.removesuffix("/1"))) is None:
-            raise InputError(source, f"no taxid is given for the read {name!r}")
-        outcomes[true, called] += 1
+        if not (given := labels.get(name.removesuffix("/1"), "")):
+            problem = "two taxids are" if given is None else "no taxid is"
+            raise InputError(source, f"{problem} given for the read {name!r}{hint}")
+        try:
+            outcomes[identifier(given), called] += 1
+        except LookupError as error:
+            raise InputError(source, f"the read {name!r}: {error.args[0]}{hint}") from None
     return outcomes
 
 

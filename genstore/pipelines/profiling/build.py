@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from genstore.kernels.kmers import BIN_SHIFT, BINS, Kmers, Stretch
 from genstore.kernels.sketch_streaming import Held, Tabulated
 from genstore.pipelines.budget import Budget
 from genstore.pipelines.profiling import presets
-from genstore.pipelines.profiling.database import KIND, SKETCH_ENTRY, species_nodes
+from genstore.pipelines.profiling.database import KIND, SKETCH_ENTRY
 from genstore.pipelines.profiling.store import KmerStore, Room, Run, part_kmers, parts
 from genstore.sim import quantities
 from genstore.sim.workers import Workers
@@ -39,28 +40,35 @@ class _Origin(NamedTuple):
     offsets: Int64s
 
 
-def build(
-    genomes: Genomes,
-    writer: ContainerWriter,
+def builder(
     workers: Workers,
     budget: Budget,
     preset: str | None,
     *,
     k: int | str | Iterable[int | str] | None = None,
     sketch_size: int | str | None = None,
-) -> dict[str, int]:
-    """Read the genomes once, then go through their k-mers once in ascending order."""
+) -> Callable[[Genomes, ContainerWriter], dict[str, int]]:
+    """The profiler's side of `build_database`."""
     name = choose("preset", "default" if preset is None else preset, presets.PRESETS)
     chosen, levels = presets.PRESETS[name], _levels(presets.K if k is None else k)
     size = quantities.whole(
         "sketch_size", chosen.sketch_size if sketch_size is None else sketch_size
     )
-    builder = _Builder(levels, workers, budget)
+    return partial(_build, _Builder(levels, workers, budget), name, size)
+
+
+def _build(
+    builder: "_Builder", name: str, size: int, genomes: Genomes, writer: ContainerWriter
+) -> dict[str, int]:
+    """Read the genomes once, then go through their k-mers once in ascending order."""
+    catalogue, chosen, levels = genomes.catalogue, presets.PRESETS[name], builder.levels
+    if catalogue.genome_lengths.max() >= 2**32:
+        largest = catalogue.genome_names[int(catalogue.genome_lengths.argmax())]
+        raise CapacityError(f"the genome {largest} is too large: the limit is 2^32 bases")
     builder.read(genomes)
-    catalogue = genomes.catalogue()
     shares = np.clip(size / np.maximum(catalogue.genome_lengths, 1), chosen.sketch_share, 1)
     writer.add_all(catalogue.arrays() | {"sketch_shares": shares})
-    sketch_sizes = builder.write(writer, shares, species_nodes(catalogue).astype(np.int64))
+    sketch_sizes = builder.write(writer, shares, catalogue.genome_species)
     if not sketch_sizes.any():
         raise ConfigError(f"no genome has {levels[0]} bases in a row; is k too large?")
     if empty := list(compress(catalogue.genome_names, sketch_sizes == 0)):
@@ -112,7 +120,7 @@ class _ByGenome:
 
 class _Builder:
     def __init__(self, levels: list[int], workers: Workers, budget: Budget) -> None:
-        self._levels, self._workers, self._budget = levels, workers, budget
+        self.levels, self._workers, self._budget = levels, workers, budget
         self._store = KmerStore(levels[0], Room(budget.shelf_bytes), keeps_starts=True)
         self._shelf = Shelf(budget.shelf_bytes)
         self._seeds, self._sketches = _ByGenome(self._shelf), _ByGenome(self._shelf)
@@ -126,17 +134,16 @@ class _Builder:
             self._seeds.add(seeds)
 
     def _stretches(self, genomes: Genomes) -> Iterator[tuple[Stretch, _Origin]]:
-        lengths: dict[int, int] = {}
-        for sequences, _, owners in genomes.batches():
-            offsets = np.empty(len(owners), np.int64)
-            for i, (genome, length) in enumerate(
-                zip(owners.tolist(), sequences.lengths, strict=True)
-            ):
-                offsets[i] = lengths.get(genome, 0)
-                lengths[genome] = offsets[i] + length
-                if lengths[genome] >= 2**32:
-                    raise CapacityError("a genome is too large: the limit is 2^32 bases")
-            for stretch in kmers.stretches(sequences, self._levels[0]):
+        catalogue = genomes.catalogue
+        order = np.argsort(catalogue.sequence_genomes, kind="stable")
+        lengths, in_genome = catalogue.sequence_lengths[order], np.empty(len(order), np.int64)
+        in_genome[order] = lengths.cumsum() - lengths
+        in_genome -= (catalogue.genome_lengths.cumsum() - catalogue.genome_lengths)[
+            catalogue.sequence_genomes
+        ]
+        for sequences, first in genomes.sequences.batches():
+            owners, offsets = catalogue.sequence_genomes[first:], in_genome[first:]
+            for stretch in kmers.stretches(sequences, self.levels[0]):
                 own, at = owners[stretch.rows].astype(np.int64), offsets[stretch.rows]
                 yield stretch, _Origin(stretch.pieces.starts, own, at + stretch.offsets)
 
@@ -153,7 +160,7 @@ class _Builder:
         self._budget.require("sorting the k-mers", int(sizes.max()) * _BYTES_PER_KMER * threads)
         most = part_kmers(self._budget.room // 4, threads, _BYTES_PER_KMER, int(sizes.sum()))
         limits = (shares * 2.0**63).astype(np.uint64)
-        tables = _TableWriter(len(self._levels), len(shares), self._shelf)
+        tables = _TableWriter(len(self.levels), len(shares), self._shelf)
         kmer_sizes = np.zeros(BINS, np.int64)
 
         def words() -> Iterator[UInt64s]:
@@ -194,7 +201,7 @@ class _Builder:
             columns.append((spelled.view(np.uint64), origin.genomes[piece], positions))
         words, genomes, positions = map(np.concatenate, zip(*columns, strict=True))
         found = sketch_streaming.tabulate(
-            Held(words.view(kmers.KMER), genomes), limits, self._levels
+            Held(words.view(kmers.KMER), genomes), limits, self.levels
         )
 
         pairs = found.holder_rows << 32 | genomes[found.holders]
@@ -203,7 +210,7 @@ class _Builder:
         _, clan, kin = np.unique(
             rows << 32 | species[owners], return_inverse=True, return_counts=True
         )
-        simple = sketch_streaming.low_complexity(found.rows, self._levels[0])
+        simple = sketch_streaming.low_complexity(found.rows, self.levels[0])
         held = np.empty(len(pairs), _OWNED)
         held["value"] = positions[found.holders[firsts]] << 32 | rows
         held["genome"], held["copies"] = owners, np.minimum(copies, _MOST_COUNTED)

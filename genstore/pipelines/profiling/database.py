@@ -1,7 +1,6 @@
 """A stored database: the sorted k-mers, the sketches and their tables, and the seed indexes."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +19,6 @@ KIND = "genstore profile database"
 # is how many genomes of its species hold that row. It is 0 where the row is no evidence of this
 # genome: a repeat, a k-mer of low complexity, or one that only a denser sketch has.
 SKETCH_ENTRY = np.dtype([("row", "<u4"), ("kin", "<u4")])
-
-
-def species_nodes(catalogue: Catalogue) -> Int32s:
-    """Each genome's species. A genome that is under none stands for its own taxon."""
-    species = catalogue.taxonomy.at_rank("species")[catalogue.genome_nodes]
-    return np.where(species >= 0, species, catalogue.genome_nodes)
 
 
 class Database:
@@ -50,6 +43,7 @@ class Database:
         self.levels: list[int] = stored.parameters["levels"]
         self.k, self.preset = self.levels[0], stored.parameters["preset"]
         self.catalogue = Catalogue.from_arrays(arrays)
+        self.species = self.catalogue.genome_species
         self.first_kmers = arrays["first_kmers"]
         self.sketch_sizes = arrays["sketch_sizes"].reshape(len(self.levels), -1)
         self.sketch_shares = arrays["sketch_shares"]
@@ -61,9 +55,12 @@ class Database:
             arrays["table_first_genomes"].reshape(-1, BINS + 1),
         )
 
-    @cached_property
-    def species(self) -> Int32s:
-        return species_nodes(self.catalogue)
+    @property
+    def reported_nodes(self) -> Int32s:
+        """Each genome's species, or its own taxon if that is under none."""
+        nodes = self.catalogue.genome_nodes
+        species = self.catalogue.taxonomy.at_rank("species")[nodes]
+        return np.where(species >= 0, species, nodes)
 
     def scan(self, parts: Sequence[range]) -> Iterator[Kmers]:
         """The k-mers of each of `parts`, which are all the bins in order."""

@@ -44,7 +44,7 @@ class ProfileResult:
     """The species of each sample. `docs/profiling.md` explains the tables' columns."""
 
     def __init__(self, database: Database, samples: Mapping[str, Profiled]) -> None:
-        self._catalogue, self._nodes = database.catalogue, database.species
+        self._catalogue, self._nodes = database.catalogue, database.reported_nodes
         self._levels, self._sketch_sizes = database.levels, np.array(database.sketch_sizes)
         self._samples = samples
 
@@ -98,7 +98,7 @@ class ProfileResult:
 
     def _by_node(self, name: str, values: ArrayLike) -> NDArray[np.float64]:
         direct = np.zeros(len(self._catalogue.taxonomy))
-        direct[self._nodes[[call.genome for call in self._samples[name].found]]] = values
+        np.add.at(direct, self._nodes[[call.genome for call in self._samples[name].found]], values)
         return direct
 
     def _profiles(self, rank: str) -> dict[str, dict[int, float]]:
@@ -113,10 +113,10 @@ class ProfileResult:
         return profiles
 
     def _cami(self) -> bytes:
-        taxonomy = self._catalogue.taxonomy
+        taxonomy, ids = self._catalogue.taxonomy, reports.cami_sample_ids(self._samples)
         return b"\n".join(
             reports.cami_profile(
-                taxonomy, self._by_node(name, _shares(each.abundance.depths)), name
+                taxonomy, self._by_node(name, _shares(each.abundance.depths)), ids[name]
             )
             for name, each in self._samples.items()
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from genstore.errors import ConfigError, choose
-from genstore.io.reports import read_cami
+from genstore.io.reports import cami_sample_ids, read_cami
 from genstore.io.taxonomy import MAIN_RANKS
 from genstore.system.run import Run
 
@@ -30,6 +30,9 @@ def score_profile(profile: Any, truth: Any, *, rank: str = "species") -> "pd.Dat
     found, true = _samples(profile, rank), _samples(truth, rank)
     if len(true) == 1:
         true = dict.fromkeys(found, *true.values())
+    else:  # one side may spell its names as a CAMI file does
+        ids = {spelled: true[name] for name, spelled in cami_sample_ids(true).items()}
+        true = {**{n: ids[i] for n, i in cami_sample_ids(found).items() if i in ids}, **true}
     if missing := found.keys() - true.keys():
         raise ConfigError(f"the truth has no sample {min(missing)!r}, only {', '.join(true)}")
     rows = [_scores(_normalised(shares), _normalised(true[name])) for name, shares in found.items()]
