@@ -2,11 +2,13 @@
 
 Strains repeat each other and contigs do not. A stretch is repeated if the sampled k-mers at its two
 ends lie as far apart in another sequence. That holds down to about 80% identity. It seldom holds
-for transposons, which chromosomes also share, since those lie in another order in each.
+for transposons, which chromosomes also share, since those lie in another order in each, and since
+k-mers that a sequence has more than once are passed over.
 """
 
 import heapq
 import math
+import operator
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,6 +21,7 @@ from genstore.kernels.sampling import MAX_K, Sampled
 
 _REPEATED = 1 / 4  # a share that strains reach, even in part or in pieces, and contigs do not
 _ALIKE = 2 / 3
+_TIE = 0.99  # of the wholeness, within which the names decide and not the order
 _STRETCH = 0.02  # of a genome: a shorter run of repeated contigs does not start another strain
 _FRAGMENT = 0.1  # of the longest genome
 _GENOMES_TRIED = 16
@@ -91,7 +94,9 @@ def genomes_of(
     reach = max(_LONGEST_STRETCH_BASES, _LONGEST_STRETCH_SPACINGS * Sampling.of(lengths).spacing)
     by_file: dict[int, list[_Part]] = {}
     for i, (hashes, positions) in enumerate(samples):
-        part = _Part([i], int(lengths[i]), hashes, i << 32 | positions)
+        _, kinds, copies = np.unique(hashes, return_inverse=True, return_counts=True)
+        single = copies[kinds] == 1
+        part = _Part([i], int(lengths[i]), hashes[single], i << 32 | positions[single])
         by_file.setdefault(int(files[i]), []).append(part)
     wholes = []
     for parts in by_file.values():
@@ -108,14 +113,15 @@ def genomes_of(
 def _strains(parts: list[_Part], names: Sequence[str], reach: int) -> list[_Part]:
     """As a rule a strain's contigs follow one another, at least once they are sorted by name."""
     best = _in_runs(parts, reach)
+    by_name = sorted(parts, key=lambda part: natural_order(names[part.sequences[0]]))
+    if len(best) > 1 and any(map(operator.is_not, parts, by_name)):
+        other = _in_runs(by_name, reach)
+        if len(other) <= len(best) and _wholeness(other) > _TIE * _wholeness(best):
+            best = other
     if not _are_alike(best, reach):
-        by_name = sorted(parts, key=lambda part: _natural(names[part.sequences[0]]))
-        for pack, order in [(_in_runs, by_name), (_first_fit, parts)]:
-            other = pack(order, reach)
-            if len(other) < len(best) and _wholeness(other) > _wholeness(best):
-                best = other
-                if _are_alike(best, reach):
-                    break
+        other = _first_fit(parts, reach)
+        if len(other) < len(best) and _wholeness(other) > _wholeness(best):
+            best = other
     return [_joined(genome.parts) for genome in best]
 
 
@@ -223,6 +229,6 @@ def _joined(parts: Sequence[_Part]) -> _Part:
     )
 
 
-def _natural(name: str) -> str:
+def natural_order(name: str) -> str:
     """A key by which `contig_9` comes before `contig_10`."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

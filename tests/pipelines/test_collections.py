@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 import genstore as gs
@@ -64,7 +64,9 @@ def answers(folder, collection, reads, **options):
     return pd.concat([profiled[["reads", "abundance"]].sum(), *columns], axis=1).sort_index()
 
 
-@settings(max_examples=6, deadline=None)
+@settings(max_examples=4, deadline=None, phases=[Phase.explicit, Phase.generate])
+@example(607, [(2, 3), (2, 1), (2, 2)])
+@example(93, [(1, 1), (1, 1), (3, 2)])
 @given(
     st.integers(0, 999),
     st.lists(st.tuples(st.integers(1, 5), st.integers(1, 4)), min_size=3, max_size=3),

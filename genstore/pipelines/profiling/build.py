@@ -12,6 +12,7 @@ from genstore.errors import CapacityError, ConfigError, GenstoreWarning, choose
 from genstore.io.container import ContainerWriter
 from genstore.io.genomes import Genomes
 from genstore.io.shelf import Array, Bins, Shelf
+from genstore.io.strains import natural_order
 from genstore.kernels import kmers, sketch_streaming, unified_index
 from genstore.kernels.jit import Int64s, UInt64s
 from genstore.kernels.kmers import BIN_SHIFT, BINS, Kmers, Stretch
@@ -135,7 +136,10 @@ class _Builder:
 
     def _stretches(self, genomes: Genomes) -> Iterator[tuple[Stretch, _Origin]]:
         catalogue = genomes.catalogue
-        order = np.argsort(catalogue.sequence_genomes, kind="stable")
+        # Depth is measured in windows along a genome, which its contigs' order must not move.
+        keys = list(map(natural_order, catalogue.sequence_names))
+        order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+        order = order[np.argsort(catalogue.sequence_genomes[order], kind="stable")]
         lengths, in_genome = catalogue.sequence_lengths[order], np.empty(len(order), np.int64)
         in_genome[order] = lengths.cumsum() - lengths
         in_genome -= (catalogue.genome_lengths.cumsum() - catalogue.genome_lengths)[
