@@ -38,7 +38,7 @@ class Genomes:
 
     Attributes:
         found_by: For each sequence, how its taxon was found.
-        source: The whole taxonomy.
+        ids_beside: The taxids that their taxa are to have beside those of an older database.
         left_out: The reason for each path that gave no genome.
         inputs: As for `Survey`.
     """
@@ -46,7 +46,7 @@ class Genomes:
     catalogue: Catalogue
     sequences: Excerpts
     found_by: Sequence[str]
-    source: Source
+    ids_beside: Callable[[Taxonomy, Taxonomy], dict[int, int]]
     left_out: Mapping[str, str]
     inputs: Sequence[PathLike]
 
@@ -127,7 +127,7 @@ class Survey:
         )
         reasons = {as_text(str(path)): reason for path, reason in left_out.items()}
         found_by = [match.found_by for match in found]
-        return Genomes(catalogue, sequences, found_by, source, reasons, self.inputs)
+        return Genomes(catalogue, sequences, found_by, source.ids_beside, reasons, self.inputs)
 
     def _matches(
         self, names: list[list[str]], left_out: dict[Path, str]

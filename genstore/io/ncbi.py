@@ -30,7 +30,8 @@ class Dump:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._nodes_path, self._names_path = self._required("nodes"), self._required("names")
+        self._nodes_path, self._names = _required(folder, "nodes"), _Names(folder)
+        self.ids_beside = self._names.ids_beside
         nodes = _columns(self._nodes_path, _NODE)
         if not len(nodes):
             raise InputError(self._nodes_path, "it holds no taxa")
@@ -60,7 +61,7 @@ class Dump:
             rows = self._nodes.tolist()
         else:
             rows = self._lineages({self._present(taxid) for taxid in taxids} - {None})
-        names = self._names({taxid for taxid, _, _ in rows})
+        names = self._names.scientific({taxid for taxid, _, _ in rows})
         taxa = {
             taxid: (parent or taxid, names[taxid], rank.decode("ascii", "replace").strip().lower())
             for taxid, parent, rank in rows
@@ -73,35 +74,6 @@ class Dump:
         if lost := taxa.keys() - set(taxonomy.taxids.tolist()):
             raise InputError(self._nodes_path, f"taxid {min(lost)} does not descend from the root")
         return taxonomy
-
-    def ids_beside(self, added: Taxonomy, old: Taxonomy) -> dict[int, int]:
-        """The taxid that each `added` taxon is to have beside the `old` ones.
-
-        One taxid is one taxon in both, if the dump has the old name at least as a synonym.
-        """
-        olds, news = old.taxids.tolist(), added.taxids.tolist()
-        retired = {added.merged[taxid]: taxid for taxid in olds[::-1] if taxid in added.merged}
-        ids, renamed = {news[0]: olds[0]}, {}
-        for node, taxid in enumerate(news[1:], start=1):
-            there = old.node(taxid)
-            ids[taxid] = retired.get(taxid, taxid) if there is None else olds[there]
-            if there is not None and old.names[there] != added.names[node]:
-                renamed[taxid] = old.names[there], added.names[node]
-        for taxid, name, _ in self._name_rows(renamed.keys()) if renamed else ():
-            if taxid in renamed and name == renamed[taxid][0]:
-                del renamed[taxid]
-        for taxid, (before, now) in renamed.items():
-            raise InputError(
-                self._folder,
-                f"taxid {taxid} is {now!r} here, but {before!r} in the database; "
-                "give the taxonomy that it was built with, or build it anew",
-            )
-        return ids
-
-    def _required(self, name: str) -> Path:
-        if (path := dump_file(self._folder, name)) is None:
-            raise InputError(self._folder, f"the taxonomy has no {name}.dmp")
-        return path
 
     @cached_property
     def _deleted(self) -> NDArray[np.int64]:
@@ -132,22 +104,59 @@ class Dump:
                 taxid = rows[taxid][1]
         return list(rows.values())
 
-    def _names(self, taxids: Collection[int]) -> dict[int, str]:
-        names = {taxid: name for taxid, name, scientific in self._name_rows(taxids) if scientific}
+
+class _Names:
+    """names.dmp, which is read anew for each question. It outlives the nodes, which are large."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, _required(folder, "names")
+
+    def ids_beside(self, added: Taxonomy, old: Taxonomy) -> dict[int, int]:
+        """The taxid that each `added` taxon is to have beside the `old` ones.
+
+        One taxid is one taxon in both, if the dump has the old name at least as a synonym.
+        """
+        olds, news = old.taxids.tolist(), added.taxids.tolist()
+        retired = {added.merged[taxid]: taxid for taxid in olds[::-1] if taxid in added.merged}
+        ids, renamed = {news[0]: olds[0]}, {}
+        for node, taxid in enumerate(news[1:], start=1):
+            there = old.node(taxid)
+            ids[taxid] = retired.get(taxid, taxid) if there is None else olds[there]
+            if there is not None and old.names[there] != added.names[node]:
+                renamed[taxid] = old.names[there], added.names[node]
+        for taxid, name, _ in self._rows(renamed.keys()) if renamed else ():
+            if taxid in renamed and name == renamed[taxid][0]:
+                del renamed[taxid]
+        for taxid, (before, now) in renamed.items():
+            raise InputError(
+                self._folder,
+                f"taxid {taxid} is {now!r} here, but {before!r} in the database; "
+                "give the taxonomy that it was built with, or build it anew",
+            )
+        return ids
+
+    def scientific(self, taxids: Collection[int]) -> dict[int, str]:
+        names = {taxid: name for taxid, name, scientific in self._rows(taxids) if scientific}
         if unnamed := set(taxids) - names.keys():
             problem = f"taxid {min(unnamed)} has no scientific name: is the file cut short?"
-            raise InputError(self._names_path, problem)
+            raise InputError(self._path, problem)
         return names
 
-    def _name_rows(self, taxids: Iterable[int]) -> Iterator[tuple[int, str, bool]]:
+    def _rows(self, taxids: Iterable[int]) -> Iterator[tuple[int, str, bool]]:
         """Each name of these taxa, and whether it is the scientific one."""
         wanted = {str(taxid) for taxid in taxids}
-        for line in lines(self._names_path):
+        for line in lines(self._path):
             taxid, bar, _ = line.partition("|")
             if bar and taxid.strip() in wanted:
                 # A name may hold a bar, but never one between tabs.
                 cells = [cell.strip() for cell in line.split("\t|" if "\t|" in line else "|")]
                 yield int(taxid), cells[1], "scientific name" in cells[2:]
+
+
+def _required(folder: Path, name: str) -> Path:
+    if (path := dump_file(folder, name)) is None:
+        raise InputError(folder, f"the taxonomy has no {name}.dmp")
+    return path
 
 
 def _columns(path: Path | None, dtype: np.dtype[Any]) -> NDArray[Any]:

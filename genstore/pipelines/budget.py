@@ -6,7 +6,7 @@ from genstore.sim import quantities
 from genstore.sim.quantities import show
 
 # With no limit given, indexes and read tables are sorted this much at a time.
-_DEFAULT_ROOM_BYTES = 4 * 2**30
+_DEFAULT_ROOM_BYTES, _LEAST_DEFAULT_ROOM_BYTES = 4 * 2**30, 2**29
 # For the interpreter, the compiled kernels and the batches in flight; but at most half the limit.
 _OVERHEAD_BYTES = 600 * 10**6
 _SHELF_SHARE = 1 / 4
@@ -16,6 +16,7 @@ class Budget:
     def __init__(self, memory: int | str | None = None) -> None:
         self._limit = None if memory is None else quantities.whole("memory", memory, "bytes")
         self._held = min(_OVERHEAD_BYTES, (self._limit or 0) // 2)
+        self._default_room = _DEFAULT_ROOM_BYTES
 
     @property
     def limited(self) -> bool:
@@ -23,7 +24,11 @@ class Budget:
 
     @property
     def room(self) -> int:
-        return _DEFAULT_ROOM_BYTES if self._limit is None else self._limit - self._held
+        return self._default_room if self._limit is None else self._limit - self._held
+
+    def follow(self, input_bytes: int) -> None:
+        """With no limit given, let the room be no larger than a small input."""
+        self._default_room = min(_DEFAULT_ROOM_BYTES, max(_LEAST_DEFAULT_ROOM_BYTES, input_bytes))
 
     def require(self, what: str, nbytes: int) -> None:
         """Raise unless this much more fits."""

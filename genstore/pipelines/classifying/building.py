@@ -98,7 +98,7 @@ class Builder:
         if old:
             if twice := set(old.catalogue.genome_names) & set(catalogue.genome_names):
                 raise InputError(old.path, f"it has a genome named {min(twice)!r} already")
-            ids = genomes.source.ids_beside(catalogue.taxonomy, old.catalogue.taxonomy)
+            ids = genomes.ids_beside(catalogue.taxonomy, old.catalogue.taxonomy)
             catalogue = old.catalogue.joined(catalogue, ids)
         runs = self._runs(catalogue, kept[-1].sequences.stop if kept else 0, parts)
         built = self._partitions(genomes, catalogue, runs)

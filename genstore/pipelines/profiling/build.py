@@ -55,17 +55,25 @@ def builder(
     size = quantities.whole(
         "sketch_size", chosen.sketch_size if sketch_size is None else sketch_size
     )
-    return partial(_build, _Builder(levels, workers, budget), name, size)
+    return partial(_build, levels, workers, budget, name, size)
 
 
 def _build(
-    builder: "_Builder", name: str, size: int, genomes: Genomes, writer: ContainerWriter
+    levels: list[int],
+    workers: Workers,
+    budget: Budget,
+    name: str,
+    size: int,
+    genomes: Genomes,
+    writer: ContainerWriter,
 ) -> dict[str, int]:
     """Read the genomes once, then go through their k-mers once in ascending order."""
-    catalogue, chosen, levels = genomes.catalogue, presets.PRESETS[name], builder.levels
+    catalogue, chosen = genomes.catalogue, presets.PRESETS[name]
     if catalogue.genome_lengths.max() >= 2**32:
         largest = catalogue.genome_names[int(catalogue.genome_lengths.argmax())]
         raise CapacityError(f"the genome {largest} is too large: the limit is 2^32 bases")
+    budget.follow(int(catalogue.genome_lengths.sum()))
+    builder = _Builder(levels, workers, budget)
     builder.read(genomes)
     shares = np.clip(size / np.maximum(catalogue.genome_lengths, 1), chosen.sketch_share, 1)
     writer.add_all(catalogue.arrays() | {"sketch_shares": shares})
