@@ -163,7 +163,7 @@ class Survey:
             if isinstance(source, LineageTable):
                 return source, source.entries, [str(table) for table in source.tables]
             return source, [], ["--taxids names a table of them"]
-        if ".jsonl" in Path(self._taxids).suffixes:
+        if ".jsonl" in Path(self._taxids).name.lower():
             entries, notes = [e for e in assembly_report(self._taxids) if wanted(e.name)], []
         else:
             table = LabelTable(self._taxids, self._columns)
