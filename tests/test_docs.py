@@ -23,7 +23,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {"gs": gs}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
-    assert names["run"].seconds > 0
+    assert names["run"].seconds > 0 if "run" in names else len(names["table"])
 
 
 def anchors(page):

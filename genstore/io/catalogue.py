@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -50,14 +51,27 @@ class Catalogue:
         """With more genomes after these. `ids` is as for `Taxonomy.joined`."""
         taxonomy = self.taxonomy.joined(added.taxonomy, ids)
         taxids = [*self.genome_taxids, *(ids[taxid] for taxid in added.genome_taxids)]
+        names = dict.fromkeys(self.genome_names)
+        for name in added.genome_names:
+            numbered = (f"{name} ({n})" if n > 1 else name for n in count(1))
+            names[next(each for each in numbered if each not in names)] = None
         return Catalogue(
             taxonomy,
-            [*self.genome_names, *added.genome_names],
+            [*self.genome_names, *list(names)[-len(added.genome_names) :]],
             np.array([taxonomy.node(taxid) for taxid in taxids], np.int32),
             [*self.sequence_names, *added.sequence_names],
             np.append(self.sequence_genomes, added.sequence_genomes + len(self.genome_names)),
             np.append(self.sequence_lengths, added.sequence_lengths),
         )
+
+    def identities(self) -> dict[object, str]:
+        """Each genome's name, under what it is told by: its file's name, and its sequences."""
+        own: list[list[object]] = [[] for _ in self.genome_names]
+        sequences = zip(self.sequence_names, self.sequence_lengths.tolist(), strict=True)
+        for genome, sequence in zip(self.sequence_genomes, sequences, strict=True):
+            own[genome].append(sequence)
+        named = zip(self.genome_names, own, strict=True)
+        return {(name.rpartition("/")[2], frozenset(each)): name for name, each in named}
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return self.taxonomy.arrays() | {

@@ -22,7 +22,7 @@ _SEQUENCES_START = re.compile(rb"(\xef\xbb\xbf)?\s*([>@]|\Z)")
 _HEAD_BYTES = 2**12
 # As NCBI, its `datasets` and Ensembl name them.
 _GENES = re.compile(
-    r"((.*_)?(cds|rna)_from_genomic|(GC[AF]_.*_)?(cds|rna|gene|protein)"
+    r"((.*_)?(cds|rna)_from_genomic|(GC[AF]_.*_)?(cds|rna|genes?|protein)"
     r"|.*_pseudo_without_product|.*\.(cdna|cds|pep)\.(all|abinitio)|.*\.ncrna)\.f\w+",
     re.IGNORECASE,
 )
@@ -142,7 +142,7 @@ def _in_folder(
             raise InputError(path, "this link leads nowhere; mend it or remove it")
         elif not name.lower().endswith(".faa") and _FASTA_START.match(_head(path)):
             yield GenomeFile([path], sure=False)
-        else:
+        elif name != REPORT:
             left_out[path] = _NOT_FASTA
 
 

@@ -1,5 +1,6 @@
 """The step before every build: what counts as one genome, and which taxon it has."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import numpy as np
 from genstore.errors import InputError
 from genstore.io import strains
 from genstore.io.catalogue import Catalogue
-from genstore.io.collection import GenomeFile, find_files
+from genstore.io.collection import GenomeFile, find_files, plain_name
 from genstore.io.excerpts import Excerpts
 from genstore.io.labels import LINEAGE_COLUMNS, TAXID_COLUMNS, Entry, LabelTable, assembly_report
 from genstore.io.lineages import LineageTable, Source, is_dump, open_taxonomy, taxonomy_files
@@ -28,7 +29,14 @@ from genstore.kernels.jit import Int64s
 
 COLUMNS = ("genome", "source", "sequences", "bases", "taxid", "taxon", "rank", "found_by")
 _OFFENDERS_SHOWN = 20
+# What a contig's name says of its assembly: a WGS accession's prefix, the words before a contig's
+# number, or a numbered name before another number, as in `mag7_12`.
+_ASSEMBLY_IN_NAME = re.compile(
+    r"([A-Z]{4,6}\d\d)\d{6,}|^(.*?)(?i:contig|scaffold|ctg|node|edge|chr|plasmid|segment)"
+    r"|^(.*\d)[_-]\w?\d+$"
+)
 
+Scan = tuple[list[str], Int64s]  # the names and lengths of a file's sequences
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # such as `Workers.map`
 
 
@@ -100,10 +108,11 @@ class Survey:
     def genomes(self, map_: Map = map) -> Genomes:
         """All taxa are checked at once, before any genome is told from another."""
         left_out = dict(self._found.left_out)
-        scans = list(map_(_scanned, self._found.files))
-        source, matches = self._matches([names for names, _ in scans], left_out)
+        scanned = _without_copies(self._found.files, map_(_scanned, self._found.files), left_out)
+        candidates, scans = zip(*scanned, strict=True)
+        source, matches = self._matches(candidates, [names for names, _ in scans], left_out)
         kept = [number for number, own in enumerate(matches) if own]
-        files, counts = [self._found.files[n] for n in kept], [len(matches[n]) for n in kept]
+        files, counts = [candidates[n] for n in kept], [len(matches[n]) for n in kept]
         names = [name for n in kept for name in scans[n][0]]
         found = [match for n in kept for match in matches[n]]
         sequences = Excerpts(
@@ -114,7 +123,7 @@ class Survey:
         )
         tree = source.cut({match.taxid for match in found})
         nodes = np.array([tree.node(match.taxid) for match in found], np.int32)
-        pools = _pools(tree, nodes, found, files, sequences.files)
+        pools = _pools(tree, nodes, found, files, sequences.files, names)
         owners = _by_first_use(_genomes_in(pools, sequences, names, map_))[1]
         members = _grouped(owners)
         catalogue = Catalogue(
@@ -130,10 +139,10 @@ class Survey:
         return Genomes(catalogue, sequences, found_by, source.ids_beside, reasons, self.inputs)
 
     def _matches(
-        self, names: list[list[str]], left_out: dict[Path, str]
+        self, files: Sequence[GenomeFile], names: list[list[str]], left_out: dict[Path, str]
     ) -> tuple[Source, list[list[Match]]]:
         """For each file, a match for each sequence, or none if the file is left out."""
-        matcher = Matcher(self._found.files, names)
+        matcher = Matcher(files, names)
         source, entries, notes = self._tables(matcher.wanted)
         matcher.add(entries)
         reported = defaultdict(list)
@@ -141,7 +150,7 @@ class Survey:
             reported[entry.name].append(entry)
         matches: list[list[Match]] = []
         problems, doubtful = [], []
-        for number, file in enumerate(self._found.files):
+        for number, file in enumerate(files):
             try:
                 matches.append(matcher.match(number, source, reported.get(file.assembly, ())))
             except Unmatched as error:
@@ -183,19 +192,41 @@ def left_out_in_words(left_out: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _scanned(file: GenomeFile) -> tuple[list[str], Int64s]:
+def _scanned(file: GenomeFile) -> Scan:
     reference = Reference(file.path)
     lengths = np.concatenate([sequences.lengths for sequences, _ in reference.batches()])
     return reference.names, lengths
 
 
+def _without_copies(
+    files: list[GenomeFile], scans: Iterable[Scan], left_out: dict[Path, str]
+) -> list[tuple[GenomeFile, Scan]]:
+    """`a.fna.gz`, `a.fsa` or `a.fna.masked` beside `a.fna` is a copy if its sequences agree."""
+    kept: dict[object, tuple[GenomeFile, Scan]] = {}
+    for file, scan in zip(files, scans, strict=True):
+        stem = Path(plain_name(file.path) if file.sure else Path(plain_name(file.path)).stem).stem
+        key = file.path.parent, stem, tuple(scan[0]), scan[1].tobytes()
+        if key in kept:
+            kept[key] = replace(first := kept[key][0], paths=first.paths + file.paths), scan
+            left_out[file.path] = "a copy of a file that was taken"
+        else:
+            kept[key] = file, scan
+    return list(kept.values())
+
+
 def _pools(
-    tree: Taxonomy, nodes: Any, found: list[Match], files: list[GenomeFile], file_of: Int64s
+    tree: Taxonomy,
+    nodes: Any,
+    found: list[Match],
+    files: list[GenomeFile],
+    file_of: Int64s,
+    names: list[str],
 ) -> Int64s:
     """A number that sequences share if they may belong to one genome.
 
-    Assemblies and named genomes never mix. Nor do files whose taxon is not a species with a name,
-    as those need not be related.
+    Assemblies and named genomes never mix. Where the taxon is not a species with a name, its
+    genomes need not be related. So files do not mix either, nor do sequences that are listed one by
+    one, unless their names are those of one assembly's contigs.
     """
     named, assemblies = tree.named_species()[nodes] >= 0, [file.assembly for file in files]
     labels = {match.label for match in found}
@@ -203,7 +234,10 @@ def _pools(
     numbers: dict[tuple[object, ...], int] = {}
     pools = np.empty(len(found), np.int64)
     for i, (match, file) in enumerate(zip(found, file_of.tolist(), strict=True)):
-        origin = assemblies[file] or (None if named[i] else file)
+        origin: object = assemblies[file] or (None if named[i] else file)
+        if origin == file and match.found_by in ("sequence name", "kraken:taxid"):
+            said = _ASSEMBLY_IN_NAME.search(names[i])
+            origin = file, said[said.lastindex or 0] if said else i
         key = match.taxid, origin, match.label if match.label in genome_labels else None
         pools[i] = numbers.setdefault(key, len(numbers))
     return pools

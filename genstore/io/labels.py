@@ -21,10 +21,11 @@ LINEAGE_COLUMNS = (
     *("classification", "lineage", "taxonomy", "taxon", "ncbitaxonomy"),
 )
 _NAME_COLUMN = re.compile(
-    r"(user|ncbigenbank)?(genome|assembly|fasta|file|bin|mag|sequence|seq|contig|read)+"
+    r"(user|local|ncbigenbank)?(genome|assembly|fasta|file|bin|mag|sequence|seq|contig|read)+"
     r"(id|name|path|accession)?|accession(version)?|path|ident"
 )
 _VAGUE_NAME_COLUMN = re.compile(r"name|id|(sample|isolate|strain)(id|name)?")
+_OF_TAXA = re.compile(r"ta?x|gtdb|(ncbi|species)\W?_?id", re.IGNORECASE)
 _LINEAGE = re.compile(r"[a-z]__")
 _ONE_RANK = re.compile(r"[a-z]__[^;]*")
 _SPACE = " "
@@ -117,7 +118,8 @@ class LabelTable:
         numbers = [i for i in others if self._of_lineages and titles[i] in TAXID_COLUMNS[:3]]
         usual = [i for i in others if _NAME_COLUMN.fullmatch(titles[i])]
         vague = [i for i in others if _VAGUE_NAME_COLUMN.fullmatch(titles[i])]
-        return list(dict.fromkeys([*numbers, *(usual or vague), *others[:1]]))
+        first = [i for i in others[:1] if "representative" not in titles[i]]
+        return list(dict.fromkeys([*numbers, *(usual or vague), *first]))
 
     def _without_header(self) -> _Layout:
         layouts = []
@@ -126,6 +128,11 @@ class LabelTable:
             starts = {i for row in rows for i in _lineage_starts(row)} if self._of_lineages else {1}
             layouts += [_Layout(0, delimiter, [], [int(i == 0)], i) for i in sorted(starts)]
         best = max(layouts, key=self._fit, default=_Layout(0, "\t", [], [0], 1))
+        rows = [split(line, best.delimiter) for line in self._sheet.head if line.strip()]
+        if all(len(row) == 4 and row[1].startswith(f"{row[0]}.") for row in rows or [[]]):
+            return best._replace(names=[0, 1], label=2)  # rows of NCBI's accession2taxid
+        if (titled := self._under_other_titles(best, rows)) is not None:
+            return titled
         columns = [str(each.label + 1) for each in layouts if each.delimiter == best.delimiter]
         if len(columns) > 1 and best.label != 1:
             problem = (
@@ -133,6 +140,23 @@ class LabelTable:
             )
             raise InputError(self._sheet.name, problem)
         return best
+
+    def _under_other_titles(self, layout: _Layout, rows: list[list[str]]) -> _Layout | None:
+        """Below titles that are not known, only one column may hold labels, or be titled so."""
+        is_label = _LINEAGE.match if self._of_lineages else readings
+        first = next((n for n, row in enumerate(rows) if any(map(is_label, row[1:]))), 0)
+        if not first or len(titles := rows[first - 1]) != len(rows[first]):
+            return None
+        columns = [i for i, cell in enumerate(rows[first]) if i and is_label(cell)]
+        if self._of_lineages:
+            columns = [i for i in _lineage_starts(rows[first]) if i]
+        titled = [i for i in columns if _OF_TAXA.search(titles[i])]
+        if len(columns := titled or columns) > 1:
+            title = "lineage" if self._of_lineages else "taxid"
+            listed = " and ".join(titles[i] for i in columns)
+            problem = f"the columns {listed} may each hold the taxa: title the right one `{title}`"
+            raise InputError(self._sheet.name, problem)
+        return layout._replace(names=[0], label=columns[0]) if columns else None
 
     def _fit(self, layout: _Layout) -> int:
         """How many of the first rows have a name and a likely label."""

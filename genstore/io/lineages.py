@@ -99,11 +99,14 @@ class LineageTable:
         """
         olds, news = old.taxids.tolist(), added.taxids.tolist()
         known = dict(zip(zip(old.taxids[old.parents], old.names, strict=True), olds, strict=True))
+        species = {old.names[n]: olds[n] for n, rank in enumerate(old.ranks) if rank == "species"}
         ids, taken = {news[0]: olds[0]}, {0, *olds, *old.merged, *news}
         for node, taxid in enumerate(news[1:], start=1):
             name, there = added.names[node], old.node(taxid)
             if (place := (ids[news[added.parents[node]]], name)) in known:
                 ids[taxid] = known[place]
+            elif added.ranks[node] == "species" and name in species:  # under a renamed taxon
+                ids[taxid] = species[name]
             elif there is None or old.names[there] == name:
                 ids[taxid] = taxid if there is None else olds[there]
             else:

@@ -58,8 +58,9 @@ class Matcher:
             for path in file.paths:
                 self._by_name[name := _normal(plain_name(path))].append((number, path))
                 self._by_stem[Path(name).stem].append((number, path))
-        self._keys = {*self._by_name, *self._by_stem, *(file.assembly for file in files)}
-        self._keys.update(key for name in self._files_with for key in _sequence_keys(name))
+        accessions = [*self._files_with, *(file.assembly for file in files)]
+        self._keys = {*self._by_name, *self._by_stem}
+        self._keys.update(key for name in accessions for key in _sequence_keys(name))
         self._keys.discard("")
         self._rows: dict[str, list[Entry]] = defaultdict(list)
         self._of_file: dict[int, _Reading] = {}
@@ -79,8 +80,11 @@ class Matcher:
             of_files[_parts(entry.name)[-1]].append(entry)
         self._claim(of_files, self._by_name, "file name")
         for number, file in enumerate(self._files):
-            if number not in self._of_file and file.assembly and file.assembly in self._rows:
-                self._of_file[number] = _Reading(self._rows[file.assembly], "assembly accession")
+            for key in _sequence_keys(file.assembly) if file.assembly else ():
+                if key in self._rows:
+                    self._of_file.setdefault(
+                        number, _Reading(self._rows[key], "assembly accession")
+                    )
         self._claim(of_files, self._by_stem, "file stem")
 
     def match(self, number: int, source: Source, last_resort: Sequence[Entry]) -> list[Match]:
@@ -132,13 +136,12 @@ class Matcher:
         if reading is None:
             raise LookupError("not listed")
         match, entry = _resolved(reading, source), reading.entries[0]
-        if entry.line and self._is_common(name):
-            if entry in self._claimed:
-                problem = f"{entry} may mean this sequence or the file {self._claimed[entry]}"
-                raise LookupError(f"{problem}; list this file too")
-            if len(reading.entries) < self._files_with[name]:
-                problem = f"{entry} may mean this sequence or one of that name in another file"
-                raise LookupError(f"{problem}; list each genome by its file instead")
+        if entry in self._claimed and not _ACCESSION.search(name):
+            problem = f"{entry} may mean this sequence or the file {self._claimed[entry]}"
+            raise LookupError(f"{problem}; list this file too")
+        if entry.line and self._is_common(name) and len(reading.entries) < self._files_with[name]:
+            problem = f"{entry} may mean this sequence or one of that name in another file"
+            raise LookupError(f"{problem}; list each genome by its file instead")
         return match
 
     def _weighed(
@@ -178,11 +181,11 @@ class Matcher:
             open_ = [(n, path) for n, path in candidates if n not in self._of_file]
             open_ = [(n, path) for n, path in open_ if best.get(n, (0,))[0] <= score]
             first = dict(reversed(open_))
-            several = list({path.absolute().parent: path for path in first.values()}.values())
+            several = list(first.values())
             for number, path in first.items():
                 if len(several) > 1:
                     problem = f"{entry} may mean {several[-1]} or {several[-2]}"
-                    self._doubts.setdefault(number, f"{problem}; list them with their folders")
+                    self._doubts.setdefault(number, f"{problem}; list them by name and folder")
                 elif depth < _EXACT and _is_namesake(entry, depth, path, listed_folders):
                     problem = f"{entry} may mean this file or a namesake in another folder"
                     self._doubts.setdefault(number, f"{problem}; list it with its own folder")

@@ -124,6 +124,13 @@ class _Names:
             ids[taxid] = retired.get(taxid, taxid) if there is None else olds[there]
             if there is not None and old.names[there] != added.names[node]:
                 renamed[taxid] = old.names[there], added.names[node]
+        domains = {old.names[n]: olds[n] for n in np.unique(old.at_rank("domain")) if n >= 0}
+        for node in np.unique(added.at_rank("domain")):
+            if node >= 0 and domains.get(added.names[node]) not in (None, ids[news[node]]):
+                problem = f"{added.names[node]} has another taxid in the database"
+                raise InputError(
+                    self._folder, f"{problem}; give the taxonomy that it was built with"
+                )
         for taxid, name, _ in self._rows(renamed.keys()) if renamed else ():
             if taxid in renamed and name == renamed[taxid][0]:
                 del renamed[taxid]

@@ -107,13 +107,19 @@ def genomes_of(
             wholes += _strains(parts, names, reach)
     if len(by_file) > 1:
         wholes = _strains(wholes, names, reach)
+        if 1 < len(wholes) != len(by_file) and len(set(names)) == len(names):
+            # Files may have been cut anywhere, as when a collection is split into equal parts.
+            parts = [part for parts in by_file.values() for part in parts]
+            named = _in_runs(_by_name(parts, names), reach)
+            if 1 < len(named) <= len(wholes) and _are_alike(named, reach):
+                wholes = [_joined(genome.parts) for genome in named]
     return [whole.sequences for whole in wholes]
 
 
 def _strains(parts: list[_Part], names: Sequence[str], reach: int) -> list[_Part]:
     """As a rule a strain's contigs follow one another, at least once they are sorted by name."""
     best = _in_runs(parts, reach)
-    by_name = sorted(parts, key=lambda part: natural_order(names[part.sequences[0]]))
+    by_name = _by_name(parts, names)
     if len(best) > 1 and any(map(operator.is_not, parts, by_name)):
         other = _in_runs(by_name, reach)
         if len(other) <= len(best) and _wholeness(other) > _TIE * _wholeness(best):
@@ -123,6 +129,10 @@ def _strains(parts: list[_Part], names: Sequence[str], reach: int) -> list[_Part
         if len(other) < len(best) and _wholeness(other) > _wholeness(best):
             best = other
     return [_joined(genome.parts) for genome in best]
+
+
+def _by_name(parts: list[_Part], names: Sequence[str]) -> list[_Part]:
+    return sorted(parts, key=lambda part: natural_order(names[part.sequences[0]]))
 
 
 def _in_runs(parts: list[_Part], reach: int) -> list[_Genome]:

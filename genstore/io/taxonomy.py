@@ -20,7 +20,7 @@ VIRAL_DOMAIN = "acellular root"
 USUAL_RANKS = (*MAIN_RANKS, "domain", "realm", "kingdom", "subspecies", "strain")
 # Bins for whatever has no name, which NCBI and others give the rank of a species.
 _PLACEHOLDER = re.compile(
-    r"(uncultured|unclassified|unidentified|unknown)( \S+)?"
+    r"(uncultured|unclassified|unidentified|unknown)\b.*"
     r"|.*\b(bacterium|archaeon|metagenome|sp\.?)",
     re.IGNORECASE,
 )

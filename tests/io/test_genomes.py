@@ -270,3 +270,55 @@ def test_rows_that_name_nothing_take_no_memory():
 
     put("one.fa", "NC_1.1")
     assert peak(50_000) < min(peak(5000), peak(5000)) + 500_000
+
+
+def test_listed_sequences_with_no_species_are_joined_only_by_their_names():
+    names = ["mag1", "mag2", "mag3_contig1", "mag3_contig2", "JAAB01000001.1", "JAAB01000002.1"]
+    put("mags.fa", *names)
+    for species in ("", "uncultured marine virus"):
+        rows = "".join(f"{name}\td__Bacteria;g__G;s__{species}\n" for name in names)
+        Path("lineages.tsv").write_text(rows)
+        table = gs.list_genomes("mags.fa", taxonomy="lineages.tsv")
+        assert table.sequences.tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "genome\tcontigs\ttxid\ncoli.fna\t7\t562\n",
+        "genome,length,Taxonomic ID\ncoli.fna,573,562\n",
+        "taxid\torganism\tlocal_filename\n562\tE. coli\tg/coli.fna\n",
+        "chr1\tchr1.1\t562\t573\np1\tp1.1\t562\t573\n",
+    ],
+)
+def test_unusual_columns(table):
+    assert taxa(table, "g/coli.fna") == {"coli.fna": 562}
+
+
+@pytest.mark.parametrize(
+    ("sequences", "table", "problem"),
+    [
+        ({"a.fa": "x"}, "genome,host_taxid,virus_taxid\na.fa,562,198112", "host_taxid and virus_"),
+        ({"bin.fa": "x", "bin.2.fa": "bin.2"}, "bin 562", "this sequence or the file"),
+        ({"a.fa": "x", "pool.fa": "a"}, "a 562", "this sequence or the file"),
+        ({"a.fa": "x", "a.fasta": "y"}, "a 562", "may mean h/a.fa"),
+    ],
+)
+def test_a_row_or_column_with_two_readings_is_refused(sequences, table, problem):
+    for name, sequence in sequences.items():
+        put(f"h/{name}", sequence)
+    with pytest.raises(InputError, match=problem):
+        table_of(table, "h")
+
+
+@pytest.mark.parametrize("copy", ["coli.fna.gz", "coli.fsa", "coli.fna.masked"])
+def test_a_copy_beside_a_genome_is_left_out(copy):
+    put(f"g/{copy}", text=Path("g/coli.fna").read_text())
+    table = table_of("coli.fna 562\nkleb 573")
+    assert table.genome.tolist() == ["coli.fna", "kleb.fa.gz"]
+    assert table.attrs["left_out"] == {f"g/{copy}": "a copy of a file that was taken"}
+
+
+def test_an_assembly_may_be_listed_without_its_version():
+    put(f"h/{K12}_genomic.fna", "x")
+    assert list(taxa(f"{K12[:-2]} 562", "h").values()) == [562]

@@ -96,7 +96,8 @@ class Builder:
         genomes = self._in_turns(genomes)
         catalogue, kept = genomes.catalogue, list(old.partitions) if old else []
         if old:
-            if twice := set(old.catalogue.genome_names) & set(catalogue.genome_names):
+            held = old.catalogue.identities()
+            if twice := [held[each] for each in catalogue.identities() if each in held]:
                 raise InputError(old.path, f"it has a genome named {min(twice)!r} already")
             ids = genomes.ids_beside(catalogue.taxonomy, old.catalogue.taxonomy)
             catalogue = old.catalogue.joined(catalogue, ids)
