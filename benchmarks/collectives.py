@@ -9,7 +9,7 @@ import numpy as np
 
 import genstore as gs
 from benchmarks.timing import timed
-from genstore.kernels.multisplit import multisplit
+from genstore.kernels.devices.multisplit import multisplit
 
 
 def main(data: Path, scratch: Path, repeats: int) -> None:

@@ -11,10 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 import genstore as gs
+from genstore.config import Config
 from genstore.gpu.config import DEFAULT_GPUS, GPU_PRESETS, GpuConfig
-from genstore.sim.config import Config
 from genstore.studies.reproduction import page
 from genstore.studies.sweeps import keys
+from genstore.system.design import Design
 from genstore.system.hosts import HostConfig
 
 DOCS = Path(__file__).parent
@@ -72,11 +73,11 @@ HEADINGS = {
         f"pipelines.{name}" for name in ("databases", "profiling", "classifying", "joined")
     ),
     "Several GPUs": (
-        *("gpu", "sim.collective", "system.gpus"),
+        *("gpu", "sim.collective", "system.gpus", "system.plans"),
         *("pipelines.collectives", "pipelines.suffixes", "pipelines.multi_value_table"),
     ),
-    "Drive programs and ordinary I/O": ("pipelines",),
-    "Runs and pipelines": ("system", "sim", "ssd"),
+    "Drive programs and ordinary I/O": ("pipelines", "programs", "jobs.block", "system.io_run"),
+    "Runs, pipelines and jobs": ("system", "sim", "ssd", "jobs", "stages"),
     "Plots": ("studies.plots", "studies.timeline"),
     "Errors": ("errors",),
     "Studies": ("",),
@@ -88,9 +89,12 @@ MOST_FIELDS = 20  # a configuration's keys have a page of their own
 
 def reference() -> str:
     sections = {heading: [] for heading in HEADINGS}
-    for module, names in gs._HOMES.items():
+    things = {name: getattr(gs, name) for name in gs.__all__ if not name.startswith("_")}
+    homes = {name: getattr(t, "__module__", None) or t.__name__ for name, t in things.items()}
+    for name in sorted(things, key=homes.get):
+        module = homes[name].removeprefix("genstore.")
         heading = next(h for h, starts in HEADINGS.items() if module.startswith(starts))
-        sections[heading] += [line for name in names for line in _entry(name, getattr(gs, name))]
+        sections[heading] += _entry(name, things[name])
     parts = (f"\n## {heading}\n\n" + "".join(lines) for heading, lines in sections.items() if lines)
     return REFERENCE + "".join(parts)
 
@@ -98,7 +102,11 @@ def reference() -> str:
 def _entry(name: str, thing: object, indent: str = "") -> list[str]:
     summary = " ".join((inspect.getdoc(thing) or "").split("\n\n")[0].split())
     lines = [f"{indent}- `{name}{_parameters(thing)}`: {summary}\n"]
-    for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+    if inspect.ismodule(thing):
+        return [*lines, f"  - {_listed(thing.__all__)}\n"]
+    # A base class that is public has an entry of its own.
+    own = [c for c in getattr(thing, "__mro__", ()) if c is thing or c is Design]
+    for member, value in (item for each in own for item in vars(each).items()):
         value = getattr(value, "__func__", value)
         described = isinstance(value, property | cached_property) or inspect.isfunction(value)
         if described and value.__doc__ and not member.startswith("_"):
@@ -107,11 +115,11 @@ def _entry(name: str, thing: object, indent: str = "") -> list[str]:
 
 
 def _parameters(thing: object) -> str:
-    if not callable(thing) or thing is gs.Run:
+    made_for_users = Exception | dict | gs.Run | gs.Result | gs.Explanation | gs.Job
+    if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, made_for_users)):
         return ""
-    if inspect.isclass(thing) and issubclass(thing, Exception):
-        return ""
-    given = [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
+    given = inspect.signature(thing).parameters.values()
+    given = [p for p in given if p.name != "self" and not p.name.startswith("_")]
     if inspect.isclass(thing) and len(given) > MOST_FIELDS:
         return "(**keys)"
     common = {p.name for p in given} >= {"ssd", "settings"} and "scale" not in {

@@ -1,6 +1,8 @@
 """What genstore raises. The command line turns every `GenstoreError` into exit status 2."""
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Iterable
 
 
@@ -51,6 +53,14 @@ class ProgramError(GenstoreError):
 
 class GenstoreWarning(UserWarning):
     """The run went through, but probably not as the user meant it."""
+
+
+def warn(message: str) -> None:
+    """Give a `GenstoreWarning`, at the line of the user's that led to it."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("genstore.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GenstoreWarning, level)
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> ConfigError:

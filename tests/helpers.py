@@ -5,7 +5,7 @@ import random
 import numpy as np
 from hypothesis import strategies as st
 
-from genstore.kernels.bases import Sequences
+from genstore.kernels.sequences.bases import Sequences
 from tests.reference.bases import reverse_complement
 
 

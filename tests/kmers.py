@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genstore.kernels.kmers import KMER
+from genstore.kernels.streaming.kmers import KMER
 
 _DIGITS = str.maketrans("ACGT", "0123")
 

@@ -115,7 +115,10 @@ def _prepared(tmp_path_factory):
 @pytest.mark.usefixtures("_prepared")
 @pytest.mark.parametrize("name", RUNS)
 def test_the_figures_and_the_result_are_unchanged(name):
-    assert figures_of(name) == pytest.approx(json.loads(FROZEN.read_text())[name], rel=1e-9, abs=0)
+    found, frozen = figures_of(name), json.loads(FROZEN.read_text())[name]
+    for text in ("summary", "output"):
+        assert found.pop(text) == frozen.pop(text)
+    assert found == pytest.approx(frozen, rel=1e-9, abs=0)
 
 
 if __name__ == "__main__":

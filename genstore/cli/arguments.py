@@ -100,6 +100,7 @@ def _add_calibrate(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--out", required=True, metavar="HOST.toml", help="a file for --host")
     add("--reference", metavar="REF", help="the genome to measure on (default: E. coli)")
+    add_limits(command)
 
 
 def _add_index(command: argparse.ArgumentParser) -> None:

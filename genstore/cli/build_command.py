@@ -57,7 +57,7 @@ def build(options: dict[str, Any]) -> None:
 
     started = time.perf_counter()
     if options.pop("dry_run", False):
-        wanted = options.keys() & {"genomes", "taxonomy", "taxids", "threads"}
+        wanted = options.keys() & {"genomes", "taxonomy", "taxids", "threads", "memory"}
         table = genstore.list_genomes(**{key: options[key] for key in wanted})
         sys.stdout.buffer.write(as_csv(list(table.columns), table.itertuples(index=False)))
         sys.stdout.flush()

@@ -56,7 +56,7 @@ def classify(options: dict[str, Any]) -> None:
         from genstore.studies.plots import style
 
         suffix = choose("plot format", Path(plot).suffix, style.IMAGE_FORMATS)
-        with job_outputs([]) as outputs:
+        with job_outputs() as outputs:
             image = outputs.open(plot)
             run = genstore.classify(**rest)
             image.write(style.image(genstore.plot_coverage(run), suffix))

@@ -45,15 +45,15 @@ def map_reads(options: Options) -> None:
 
 
 def replay(options: Options) -> None:
-    simulate(genstore.replay, _without_limits(options))
+    simulate(genstore.replay, options)
 
 
 def estimate(options: Options) -> None:
-    simulate(genstore.estimate_filter, _without_limits(options))
+    simulate(genstore.estimate_filter, options)
 
 
 def calibrate(options: Options) -> None:
-    from genstore.sim.quantities import show
+    from genstore.quantities import show
 
     rates = genstore.calibrate(**options)
     say("Measured on one core")
@@ -61,32 +61,23 @@ def calibrate(options: Options) -> None:
         say(f"  {op:<20} {show(rate, '/s'):>9}")
 
 
-def _without_limits(options: Options) -> Options:
-    """With no kernels to run, one thread and a few megabytes meet any limit."""
-    return {key: value for key, value in options.items() if key not in ("threads", "memory")}
-
-
 def simulate(function: Callable[..., "Run"], options: Options) -> None:
-    """Opens the report and the timeline first, so that a bad path costs no run."""
+    """Opens the timeline first, so that a bad path costs no run."""
     from genstore.io.output import job_outputs
     from genstore.studies import timeline
 
     started, compare = time.perf_counter(), options.pop("compare", False)
-    with job_outputs(options[key] for key in ("path", "ssd", "host") if key in options) as outputs:
-        extras: list[tuple[Any, Callable[[Run], bytes]]] = []
-        if path := options.pop("report", None):
-            extras.append((outputs.open(path), genstore.Run._to_json))
+    with job_outputs(shared=True) as outputs:
         if path := options.pop("timeline", None):
-            suffix = timeline.format_of(path)
-            extras.append((outputs.open(path), partial(timeline.rendered, suffix=suffix)))
+            suffix, output = timeline.format_of(path), outputs.open(path)
         run = function(**options)
-        for output, render in extras:
-            output.write(render(run))
+        if path:
+            output.write(timeline.rendered(run, suffix))
     say_timed(f"{run}\n{_comparison(run)}" if compare else str(run), started)
 
 
 def _comparison(run: "Run") -> str:
-    from genstore.sim.quantities import show
+    from genstore.quantities import show
 
     table = run.compare().rename_axis(None)
     units = {"seconds": "s", "flash_bytes": "B", "link_bytes": "B", "joules": "J"}

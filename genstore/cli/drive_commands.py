@@ -6,14 +6,13 @@ import time
 from typing import Any
 
 import genstore
-from genstore.cli.commands import say_timed
-from genstore.cli.options import add_drive, add_progress
+from genstore.cli.commands import say_timed, simulate
+from genstore.cli.options import add_limits, add_simulating
 
 
 def add_io(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("trace", metavar="TRACE", nargs="?", default=None, help="in MQSim's text format")
-    add("--report", metavar="IO.json", help="save the figures; - is standard output")
     add = command.add_argument_group("the closed loop that runs without a trace").add_argument
     add("--pattern", metavar="random|sequential", help="default: random")
     add("--write-fraction", metavar="F", help="the share of writes, from 0 (default) to 1")
@@ -22,7 +21,7 @@ def add_io(command: argparse.ArgumentParser) -> None:
     add("--requests", metavar="N", help="how many are measured (default: 10000)")
     add("--warmup-requests", metavar="N", help="how many age the FTL before that (default: 0)")
     add("--seed", metavar="N", help="default: 0")
-    add_drive(command.add_argument_group("the simulated drive").add_argument)
+    add_simulating(command)
 
 
 def add_validate(command: argparse.ArgumentParser) -> None:
@@ -36,12 +35,11 @@ def add_validate(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="rows of the drive that run at once (default: all cores, up to 8)",
     )
-    add_progress(command)
+    add_limits(command)
 
 
 def block_io(options: dict[str, Any]) -> None:
-    started = time.perf_counter()
-    say_timed(str(genstore.block_io(**options)), started)
+    simulate(genstore.block_io, options)
 
 
 def validate(options: dict[str, Any]) -> None:

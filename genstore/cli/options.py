@@ -29,7 +29,6 @@ def add_sample(command: argparse.ArgumentParser) -> None:
     )
     add("reads2", metavar="READS2", nargs="?", default=None, help="the second mates")
     add_interleaved(command)
-    add_progress(command)
 
 
 def add_interleaved(command: argparse.ArgumentParser) -> None:
@@ -37,14 +36,6 @@ def add_interleaved(command: argparse.ArgumentParser) -> None:
         "--interleaved",
         action=argparse.BooleanOptionalAction,
         help="READS holds pairs (default: if neighbouring reads are named as mates)",
-    )
-
-
-def add_progress(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="show a progress bar (default: on a terminal)",
     )
 
 
@@ -57,7 +48,8 @@ def add_simulating(command: argparse.ArgumentParser) -> None:
     add_limits(command)
 
 
-def add_drive(add: Any) -> None:
+def add_system(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the simulated system").add_argument
     presets = "ssd-l, ssd-m, ssd-h (default), ssd-c, ssd-p, insider, 9100-pro"
     add("--ssd", metavar="NAME|FILE.toml", help=f"{presets}, or a file")
     add(
@@ -68,11 +60,6 @@ def add_drive(add: Any) -> None:
         metavar="KEY=VALUE",
         help="change one key, such as ssd.channels=32; may be repeated",
     )
-
-
-def add_system(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("the simulated system").add_argument
-    add_drive(add)
     add(
         "--host",
         metavar="NAME|FILE.toml",
@@ -90,3 +77,4 @@ def add_limits(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the real machine").add_argument
     add("--threads", metavar="N", help="threads for the kernels (default: all cores, up to 8)")
     add("--memory", metavar="SIZE", help="a limit such as 4GB, past which sorting spills")
+    add("--progress", action=argparse.BooleanOptionalAction, help="a bar (default: on a terminal)")

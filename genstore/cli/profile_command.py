@@ -4,7 +4,7 @@ import argparse
 
 import genstore
 from genstore.cli.commands import Options, simulate
-from genstore.cli.options import add_interleaved, add_progress, add_simulating
+from genstore.cli.options import add_interleaved, add_simulating
 from genstore.errors import ConfigError
 
 
@@ -43,7 +43,6 @@ def add_profile(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the system to time: ms (default), ms-nol, ms-nidx, ms-pipe, a-opt, a-opt+kss, p-opt",
     )
-    add_progress(command)
     add_simulating(command)
 
 
@@ -72,6 +71,6 @@ def score(options: Options) -> None:
     from genstore.io.output import job_outputs
     from genstore.io.table import as_csv
 
-    scores = genstore.score_profile(**options).round(6).reset_index()
-    with job_outputs([options["profile"], options["truth"]]) as outputs:
+    with job_outputs() as outputs:
+        scores = genstore.score_profile(**options).round(6).reset_index()
         outputs.open("-").write(as_csv(list(scores.columns), scores.itertuples(index=False)))

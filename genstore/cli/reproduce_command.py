@@ -6,7 +6,7 @@ from typing import Any
 
 import genstore
 from genstore.cli.commands import say_timed
-from genstore.cli.options import add_progress
+from genstore.cli.options import add_limits
 
 
 def add_reproduce(command: argparse.ArgumentParser) -> None:
@@ -21,8 +21,7 @@ def add_reproduce(command: argparse.ArgumentParser) -> None:
         metavar="NAME,...",
         help="some of genstore, metastore, insider, gossip, suffixes and metacache",
     )
-    add("--threads", metavar="N", help="default: all cores, up to 8")
-    add_progress(command)
+    add_limits(command)
 
 
 def reproduce(options: dict[str, Any]) -> None:

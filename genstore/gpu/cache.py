@@ -3,35 +3,35 @@
 import contextlib
 import hashlib
 import json
-import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from genstore._version import __version__
+from genstore.caches import cache_folder
 from genstore.gpu.plan import Plan, from_json
 from genstore.gpu.topology import Topology
 
 _FAILURES = (OSError, ValueError, KeyError, RuntimeError)  # the last: a user with no home folder
 
 
-class Found(NamedTuple):
+class Solved(NamedTuple):
     """A plan, and whether the search for it ran out of time."""
 
     plan: Plan
     cut_short: bool = False
 
 
-def load(key: str, topology: Topology) -> Found | None:
+def load(key: str, topology: Topology) -> Solved | None:
     with contextlib.suppress(*_FAILURES):
         data = json.loads(_path(key).read_bytes())
         plan = from_json(data)
         plan.check(topology)
-        return Found(plan, data["cut_short"])
+        return Solved(plan, data["cut_short"])
     return None
 
 
-def store(key: str, found: Found) -> None:
+def store(key: str, found: Solved) -> None:
     data = found.plan.to_json() | {"cut_short": found.cut_short}
     with contextlib.suppress(*_FAILURES):
         path = _path(key)
@@ -43,6 +43,5 @@ def store(key: str, found: Found) -> None:
 
 
 def _path(key: str) -> Path:
-    folder = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     name = hashlib.sha256(f"{__version__} {key}".encode()).hexdigest()[:32]
-    return Path(folder, "genstore", "plans", f"{name}.json")
+    return cache_folder("plans") / f"{name}.json"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from genstore.config import Config, option
 from genstore.gpu.topology import Topology, parse
 from genstore.sim.collective import STRATEGIES
-from genstore.sim.config import Config, option
 
 # Thesis 4.3.1: the ring 0-3-2-1-5-6-7-4 twice, and the ring 0-1-3-7-5-4-6-2.
 _DGX_1 = (

@@ -1,16 +1,15 @@
 """Making the plan that a strategy stands for."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 
-from genstore.errors import GenstoreWarning
+from genstore.errors import warn
 from genstore.gpu import cache, flows
 from genstore.gpu.bottleneck import bound, demands, splitting_factor
-from genstore.gpu.cache import Found
+from genstore.gpu.cache import Solved
 from genstore.gpu.config import GpuConfig
 from genstore.gpu.plan import Plan, Route, from_routes
 from genstore.gpu.rings import ring_plan
@@ -46,11 +45,9 @@ def planned(request: Request) -> Plan:
     """A checked plan. One whose search ran out of time comes with a warning, even from a cache."""
     plan, cut_short = _found(request)
     if cut_short:
-        warnings.warn(
+        warn(
             f"planning the {request.kind} reached its limit of {request.time_limit_s:g} s, so the "
-            "plan is valid but may not be the quickest; raise gpu.planning_s or time_limit_s",
-            GenstoreWarning,
-            stacklevel=2,
+            "plan is valid but may not be the quickest; raise gpu.planning_s or time_limit_s"
         )
     return plan
 
@@ -68,16 +65,16 @@ def worth_streaming(topology: Topology, main_gpu: int, nbytes: int, config: GpuC
 
 
 @lru_cache(maxsize=256)
-def _found(request: Request) -> Found:
+def _found(request: Request) -> Solved:
     """Plans that take a search are kept on disk."""
     topology, kind, main = request.topology, request.kind, request.main_gpu
     if kind == "gather":
         scatter, cut_short = _found(replace(request, kind="scatter"))
-        found = Found(_backwards(scatter, request), cut_short)
+        found = Solved(_backwards(scatter, request), cut_short)
     elif request.strategy == "direct" or topology.gpus <= 2 or not topology.neighbours:
-        found = Found(_direct(topology, kind, main))
+        found = Solved(_direct(topology, kind, main))
     elif request.strategy == "rings" or _is_best_chained(request):
-        found = Found(ring_plan(topology, kind, main, request.chunks or request.most_streamed))
+        found = Solved(ring_plan(topology, kind, main, request.chunks or request.most_streamed))
     elif stored := cache.load(repr(request), topology):
         return stored
     else:
@@ -124,7 +121,7 @@ class _Search:
         quickest = [shortest_routes(self._topology, gpu) for gpu in range(self._topology.gpus)]
         self._ways = [quickest[a][b] for a, b in self._served]
 
-    def best(self) -> Found:
+    def best(self) -> Solved:
         request, plans = self._request, []
         least = bound(self._topology, request.kind, request.main_gpu)
         for chunks in self._splits():
@@ -132,7 +129,7 @@ class _Search:
             if plans[-1].duration == least or not least or self._solver.timed_out:
                 break
         best = min(plans, key=lambda plan: plan.duration or 0)
-        return Found(best, self._solver.timed_out and best.duration != least)
+        return Solved(best, self._solver.timed_out and best.duration != least)
 
     def _splits(self) -> list[int]:
         request = self._request

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 from itertools import combinations, permutations
 from typing import Any
 
+from genstore import quantities
 from genstore.errors import ConfigError
-from genstore.sim import quantities
 
 SWITCH = -1  # as one end of a connection
 Connection = tuple[int, int]  # one direction of all the NVLinks between two ends

@@ -49,6 +49,13 @@ class Child:
         for pipe in (self._input, self.output):
             with suppress(AttributeError, OSError):  # only Linux has this, and it may refuse
                 fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def _watch(self) -> None:
+        """What a failed program leaves running would hold its output open for ever."""
+        if self._process.wait():
+            self._kill()
 
     @classmethod
     def of_module(cls, name: str, module: str, *arguments: object, **environment: str) -> Self:
@@ -89,16 +96,15 @@ class Child:
             raise GenstoreError(": ".join([f"{self.name} failed with {ending}", *said]))
 
     def _kill(self) -> None:
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._kill()
-        self._process.wait()
+        self._watcher.join()
         if self._feeder is not None:
             self._feeder.join()
         for file in (self._input, self.output, self._log):

@@ -58,12 +58,10 @@ class Collection:
     """What `find_files` found.
 
     Attributes:
-        lists: The files that listed paths.
         left_out: The reason for each path.
     """
 
     files: list[GenomeFile] = field(default_factory=list)
-    lists: list[Path] = field(default_factory=list)
     left_out: dict[Path, str] = field(default_factory=dict)
 
     @property
@@ -86,7 +84,6 @@ def find_files(paths: Files) -> Collection:
         if _is_index(path, others):
             found.left_out[path] = _NOT_FASTA
         elif _is_list(path):
-            found.lists.append(path)
             named += _listed_in(path)
         else:
             named.append(path)

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from genstore._version import __version__
 from genstore.errors import InputError
 from genstore.io.output import Output
-from genstore.io.paths import PathLike, is_file
+from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.shelf import let_go
 
 if TYPE_CHECKING:
@@ -129,6 +129,19 @@ def is_container(path: PathLike) -> bool:
             return file.read(len(SIGNATURE)) == SIGNATURE
     except OSError as error:
         raise InputError(path, error.strerror or "cannot be read") from None
+
+
+def open_container(
+    path: PathLike, kinds: Collection[str], remedy: str, later: Collection[str] = ()
+) -> Container:
+    """`read_container`, for a file that the user named. `remedy` says how to make the right one."""
+    if not is_container(path):
+        what = "database" if "database" in min(kinds) else "index"
+        problem = f"not a genstore {what}" if is_file(path) else f"no such {what} file"
+        raise InputError(display_name(path), f"{problem}; {remedy}")
+    if (stored := read_container(path, later)).kind not in kinds:
+        raise InputError(path, f"this is a {stored.kind}; {remedy}")
+    return stored
 
 
 def read_container(path: PathLike, later: Collection[str] = ()) -> Container:

@@ -10,8 +10,8 @@ import numpy as np
 from genstore.errors import InputError
 from genstore.io.fastx import BATCH_BYTES, BATCH_RECORDS
 from genstore.io.reference import Reference
-from genstore.kernels.bases import Sequences
-from genstore.kernels.jit import Int64s
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.sequences.bases import Sequences
 
 
 class Excerpts(NamedTuple):

@@ -13,10 +13,10 @@ from genstore.io.compression import CODECS, DamagedError, Decompressed
 from genstore.io.container import SIGNATURE
 from genstore.io.paths import PathLike, display_name, open_input
 from genstore.io.unaligned import UnalignedReads, is_bam_or_cram
-from genstore.kernels import fastx
-from genstore.kernels.buffers import recycled
-from genstore.kernels.fastx import Records, Stop
-from genstore.kernels.jit import Bytes
+from genstore.kernels.compiling.buffers import recycled
+from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.formats import fastx
+from genstore.kernels.formats.fastx import Records, Stop
 
 BATCH_BYTES = 4 * 2**20
 BATCH_RECORDS = 2**15

@@ -19,13 +19,13 @@ from genstore.io.lineages import LineageTable, Source, is_dump, open_taxonomy, t
 from genstore.io.lines import as_text
 from genstore.io.matching import Match, Matcher, Unmatched
 from genstore.io.numbers import readings
-from genstore.io.paths import PathLike, display_name
+from genstore.io.paths import PathLike, display_name, protect
 from genstore.io.reference import Reference
 from genstore.io.sample import Files
 from genstore.io.taxonomy import Taxonomy
-from genstore.kernels import sampling
-from genstore.kernels.bases import Sequences
-from genstore.kernels.jit import Int64s
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.sequences import sampling
+from genstore.kernels.sequences.bases import Sequences
 
 COLUMNS = ("genome", "source", "sequences", "bases", "taxid", "taxon", "rank", "found_by")
 _OFFENDERS_SHOWN = 20
@@ -48,7 +48,6 @@ class Genomes:
         found_by: For each sequence, how its taxon was found.
         ids_beside: The taxids that their taxa are to have beside those of an older database.
         left_out: The reason for each path that gave no genome.
-        inputs: As for `Survey`.
     """
 
     catalogue: Catalogue
@@ -56,7 +55,6 @@ class Genomes:
     found_by: Sequence[str]
     ids_beside: Callable[[Taxonomy, Taxonomy], dict[int, int]]
     left_out: Mapping[str, str]
-    inputs: Sequence[PathLike]
 
     def rows(self) -> list[tuple[object, ...]]:
         """Under `COLUMNS`."""
@@ -93,17 +91,14 @@ class Survey:
 
     Args:
         taxids: A table of names and taxids. A lineage table names its genomes, and needs none.
-
-    Attributes:
-        inputs: Every file that is read, which no output may replace.
     """
 
     def __init__(self, paths: Files, taxonomy: PathLike, taxids: PathLike | None = None) -> None:
         self._found, self._taxonomy, self._taxids = find_files(paths), taxonomy, taxids
         self._reports, tree_files = self._found.reports, taxonomy_files(taxonomy)
         self._columns = TAXID_COLUMNS if is_dump(tree_files) else LINEAGE_COLUMNS + TAXID_COLUMNS
-        self.inputs: list[PathLike] = [file.path for file in self._found.files]
-        self.inputs += [*self._found.lists, *self._reports, *tree_files, *filter(None, [taxids])]
+        genomes = [file.path for file in self._found.files]
+        protect([*genomes, *self._reports, *tree_files, *filter(None, [taxids])])
 
     def genomes(self, map_: Map = map) -> Genomes:
         """All taxa are checked at once, before any genome is told from another."""
@@ -136,7 +131,7 @@ class Survey:
         )
         reasons = {as_text(str(path)): reason for path, reason in left_out.items()}
         found_by = [match.found_by for match in found]
-        return Genomes(catalogue, sequences, found_by, source.ids_beside, reasons, self.inputs)
+        return Genomes(catalogue, sequences, found_by, source.ids_beside, reasons)
 
     def _matches(
         self, files: Sequence[GenomeFile], names: list[list[str]], left_out: dict[Path, str]

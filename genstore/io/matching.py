@@ -194,7 +194,7 @@ class Matcher:
         self._of_file |= {n: _Reading(entries, found_by) for n, (_, entries) in best.items()}
 
 
-class _Fit(NamedTuple):
+class _PathFit(NamedTuple):
     """A row, and the files whose paths end in `depth` of its parts."""
 
     entry: Entry
@@ -203,7 +203,7 @@ class _Fit(NamedTuple):
     files: list[tuple[int, Path]]
 
 
-def _fits(entries: list[Entry], files: list[tuple[int, Path]]) -> Iterator[_Fit]:
+def _fits(entries: list[Entry], files: list[tuple[int, Path]]) -> Iterator[_PathFit]:
     """All of these have one name. The better fit has more folders right, then the compression."""
     by_tail: dict[tuple[str, ...], list[tuple[int, Path]]] = defaultdict(list)
     by_folder = defaultdict(list)
@@ -220,7 +220,7 @@ def _fits(entries: list[Entry], files: list[tuple[int, Path]]) -> Iterator[_Fit]
         depth, found = (_EXACT, exact) if exact else (1 + len(tail), by_tail[tail])
         spelled = [file for file in found[:2] if entry.name.endswith(file[1].name)]
         narrowed = len(found) == 2 and found[0][1].parent == found[1][1].parent and spelled
-        yield _Fit(entry, 2 * depth + bool(spelled), depth, spelled if narrowed else found)
+        yield _PathFit(entry, 2 * depth + bool(spelled), depth, spelled if narrowed else found)
 
 
 def _is_namesake(entry: Entry, depth: int, path: Path, listed_folders: set[Path]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from typing import BinaryIO, Self
 
 from genstore.errors import OutputError
 from genstore.io.compression import CODECS
-from genstore.io.paths import PathLike, display_name
+from genstore.io.paths import PROTECT, PathLike, display_name, is_file
 from genstore.io.pipes import WriteBehind
 
 
@@ -27,6 +28,8 @@ class Output:
         self._owns_file = os.fspath(path) != "-"
         self._file: BinaryIO | WriteBehind
         with self._explained():
+            if not self._owns_file and sys.stdout is None:
+                raise OSError(0, "it is closed")
             if not self._owns_file:
                 self._file = sys.stdout.buffer
             elif os.fspath(path).endswith(os.sep):
@@ -83,11 +86,17 @@ class Output:
 
 
 class Outputs:
-    """A job's outputs. They get their names when the `with` block ends without an error."""
+    """A job's outputs. They get their names when the `with` block ends without an error.
 
-    def __init__(self, inputs: Iterable[PathLike] = ()) -> None:
-        self._inputs: dict[object, str] = {}
-        self._written: dict[object, str] = {}
+    Args:
+        beside: Those of other jobs that are running, whose files these must spare too.
+    """
+
+    def __init__(self, inputs: Iterable[PathLike] = (), beside: Iterable["Outputs"] = ()) -> None:
+        self.inputs: dict[object, PathLike] = {}
+        self._written: dict[object, PathLike] = {}
+        self.running = [self, *beside]
+        self._claimed: list[str] = []
         self._outputs: list[Output] = []
         self.protect(inputs)
 
@@ -95,27 +104,37 @@ class Outputs:
         """Refuse every output, earlier or later, that is one of these files."""
         for path in inputs:
             if identity := _identity(path, dash=0):
-                self._inputs[identity] = display_name(path)
-        self._check()
+                self.inputs[identity] = path
+                self._check(identity)
+
+    def claim(self, path: PathLike) -> None:
+        """Refuse an output that would destroy a file, before it is opened."""
+        name = display_name(path, "standard output")
+        if identity := _identity(path, dash=1) or (os.fspath(path) == "-" and "-"):
+            for other in (o._written[identity] for o in self.running if identity in o._written):
+                if os.fspath(path) == "-" == other:
+                    raise OutputError("only one output can go to standard output")
+                raise OutputError(f"writing {name} would overwrite another output")
+            self._written[identity] = path
+            self._check(identity)
+        if is_file(path) and not os.access(path, os.W_OK):  # which renaming would not heed
+            raise OutputError(f"cannot write {name}: it is write-protected")
+        self._claimed.append(os.fspath(path))
 
     def open(self, path: PathLike, compress: bool = True) -> Output:
         """With `compress`, a name that ends in .gz, .bz2, .xz or .zst is written that way."""
-        name = display_name(path, "standard output")
-        if identity := _identity(path, dash=1) or (os.fspath(path) == "-" and "-"):
-            if os.fspath(path) == "-" and identity in self._written:
-                raise OutputError("only one output can go to standard output")
-            if identity in self._written:
-                raise OutputError(f"writing {name} would overwrite another output")
-            self._written[identity] = name
-            self._check()
+        if display_name(path, "-") not in self._claimed:
+            self.claim(path)
+        self._claimed.remove(os.fspath(path))
         self._outputs.append(Output(path, compress))
         return self._outputs[-1]
 
-    def _check(self) -> None:
-        for identity, name in self._written.items():
-            if identity in self._inputs:
-                source = self._inputs[identity]
-                raise OutputError(f"writing {name} would overwrite the input {source}")
+    def _check(self, identity: object) -> None:
+        read = [each.inputs[identity] for each in self.running if identity in each.inputs]
+        written = [each._written[identity] for each in self.running if identity in each._written]
+        if read and written:
+            name, source = display_name(written[0], "standard output"), display_name(read[0])
+            raise OutputError(f"writing {name} would overwrite the input {source}")
 
     def __enter__(self) -> Self:
         return self
@@ -131,22 +150,26 @@ class Outputs:
                 output.discard()
 
 
-_job: ContextVar[Outputs | None] = ContextVar("job", default=None)
+_running: ContextVar[tuple[Outputs, bool] | None] = ContextVar("running", default=None)
 
 
 @contextmanager
-def job_outputs(inputs: Iterable[PathLike] = ()) -> Iterator[Outputs]:
-    """`Outputs` for the user's files. A job inside another shares the outer one's."""
-    if (outer := _job.get()) is not None:
-        outer.protect(inputs)
+def job_outputs(shared: bool = False) -> Iterator[Outputs]:
+    """`Outputs` that spare every file which is read meanwhile, and those of an enclosing job.
+
+    With `shared`, the jobs inside add their outputs to these, so that all appear together.
+    """
+    outer, is_shared = _running.get() or (None, False)
+    if outer and is_shared:
         yield outer
         return
-    with Outputs(inputs) as outputs:
-        token = _job.set(outputs)
+    with Outputs(beside=outer.running if outer else []) as outputs:
+        running, protecting = _running.set((outputs, shared)), PROTECT.set(outputs.protect)
         try:
             yield outputs
         finally:
-            _job.reset(token)
+            _running.reset(running)
+            PROTECT.reset(protecting)
 
 
 def _is_stream(path: Path) -> bool:
@@ -155,10 +178,11 @@ def _is_stream(path: Path) -> bool:
 
 
 def _identity(path: PathLike, dash: int) -> object:
-    """What two names of one file have in common. None for devices and pipes."""
+    """What two names of one file have in common. None for devices, which can be shared."""
     file = Path(display_name(path, f"/dev/fd/{dash}"))
     try:
         status = file.stat()
     except OSError:
         return None if os.fspath(path) == "-" else os.path.realpath(file)
-    return (status.st_dev, status.st_ino) if file.is_file() else None
+    is_own = stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)
+    return (status.st_dev, status.st_ino) if is_own else None

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels import names
-from genstore.kernels.fastx import Records
-from genstore.kernels.jit import Flags
+from genstore.kernels.compiling.jit import Flags
+from genstore.kernels.formats import names
+from genstore.kernels.formats.fastx import Records
 
 # Enough reads to show a file's habit.
 WINDOW = 256

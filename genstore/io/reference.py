@@ -9,7 +9,7 @@ import xxhash
 from genstore.errors import InputError
 from genstore.io.fastx import FastxReader
 from genstore.io.paths import PathLike, display_name
-from genstore.kernels.bases import Sequences
+from genstore.kernels.sequences.bases import Sequences
 
 
 class Reference:

@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,15 +10,16 @@ from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
-from genstore.errors import ConfigError, GenstoreWarning, InputError
+from genstore.errors import ConfigError, InputError
 from genstore.io.fastx import BATCH_BYTES, FastxReader
 from genstore.io.output import Outputs
 from genstore.io.pairing import WINDOW, first_pair, pairing
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.pipes import read_ahead
-from genstore.kernels import fastx, names
-from genstore.kernels.fastx import Records
-from genstore.kernels.jit import Int64s
+from genstore.io.progress import progress_bar
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.formats import fastx, names
+from genstore.kernels.formats.fastx import Records
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -89,25 +89,20 @@ class Sample:
 
     def batches(self, activity: str = "filtering") -> Iterator[Batch]:
         """Every read, once. The progress bar shows `activity`."""
-        from tqdm import tqdm  # `selftest` imports this module without it
-
         total = None
         if all(map(is_file, self.paths)):
             total = sum(Path(path).stat().st_size for path in self.paths)
-        hidden = not sys.stderr.isatty() if self._progress is None else not self._progress
-        self._bar = self._files.enter_context(
-            tqdm(desc=activity, total=total, unit="B", unit_scale=True, leave=False, disable=hidden)
-        )
+        bar = progress_bar(self._progress, desc=activity, total=total, unit="B", unit_scale=True)
+        self._bar = self._files.enter_context(bar)
         self._bar.update(self._read_bytes)
         while self._next is not None:
             yield self._next
             self._next = next(self._batches, None)
         self._bar.close()
 
-    def warn_if_empty(self, stacklevel: int) -> None:
-        """Call before the first batch is taken."""
-        if self._next is None:
-            warnings.warn(f"{self.name} holds no reads", GenstoreWarning, stacklevel + 1)
+    @property
+    def is_empty(self) -> bool:
+        return not self.fragments
 
     def first_lengths(self) -> Iterator[Int64s]:
         """The lengths of the first reads, and of those of each later file that is not a pipe."""
@@ -224,7 +219,7 @@ class TwoPasses:
     """Reads a sample twice. What comes from a pipe is kept in a temporary file in between."""
 
     def __init__(self, sample: Sample, folder: Path) -> None:
-        self._sample = sample
+        self.sample = sample
         self._spools = [folder / f"mate{mate}" for mate in range(sample.mates)]
         self._flags = folder / "flags"  # of each spooled read, with mates side by side
         self._stamps = self._stamp()
@@ -239,7 +234,7 @@ class TwoPasses:
         with Outputs() as outputs:
             spools = [] if self._stamps else [outputs.open(path) for path in self._spools]
             flags = None if self._stamps else outputs.open(self._flags)
-            for batch in self._sample.batches("reading"):
+            for batch in self.sample.batches("reading"):
                 if flags is not None:
                     flags.write(np.stack([m.flags for m in batch], 1).astype(np.uint16).tobytes())
                 for spool, mate in zip(spools, batch, strict=False):
@@ -248,7 +243,7 @@ class TwoPasses:
 
     def second(self, activity: str = "writing") -> Iterator[tuple[Batch, slice]]:
         """Each batch, and its place among all reads or pairs."""
-        sample = self._sample
+        sample = self.sample
         sides: Sequence[Files] = sample._sides if self._stamps else self._spools
         reads2 = sides[1] if len(sides) == 2 else None
         with Sample(sides[0], reads2, sample.mates > len(sides), sample._progress) as again:
@@ -270,6 +265,6 @@ class TwoPasses:
 
     def _stamp(self) -> list[tuple[int, int]]:
         """Each file's size and age; or nothing, if any of them is a pipe."""
-        if not all(map(is_file, self._sample.paths)):
+        if not all(map(is_file, self.sample.paths)):
             return []
-        return [(s.st_size, s.st_mtime_ns) for s in (Path(p).stat() for p in self._sample.paths)]
+        return [(s.st_size, s.st_mtime_ns) for s in (Path(p).stat() for p in self.sample.paths)]

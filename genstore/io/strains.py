@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.jit import Int64s, UInt64s
-from genstore.kernels.sampling import MAX_K, Sampled
+from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.sequences.sampling import MAX_K, Sampled
 
 _REPEATED = 1 / 4  # a share that strains reach, even in part or in pieces, and contigs do not
 _ALIKE = 2 / 3

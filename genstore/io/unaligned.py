@@ -11,7 +11,7 @@ from contextlib import ExitStack, redirect_stderr, suppress
 from typing import Any, BinaryIO
 
 from genstore.io.compression import DamagedError
-from genstore.kernels.fastx import NO_QUALITIES, QC_FAIL
+from genstore.kernels.formats.fastx import NO_QUALITIES, QC_FAIL
 
 _COMPLEMENT = str.maketrans("ACGTMRWSYKVHDBN", "TGCAKYWSRMBDHVN")
 _CRAM_END_BYTES = 38  # the empty container that ends a file, with "EOF" for its position

@@ -3,16 +3,15 @@
 import importlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from genstore.errors import ConfigError, choose
 from genstore.io.container import ContainerWriter
 from genstore.io.genomes import COLUMNS, Survey
-from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.io.sample import Files
-from genstore.pipelines.budget import Budget
-from genstore.sim.workers import Workers
+from genstore.jobs.context import Job, Limits
+from genstore.jobs.entry import task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,12 +41,14 @@ class Built(dict[str, int]):
     left_out: dict[str, str]
 
 
+@task()
 def list_genomes(
+    job: Job,
     genomes: Files,
     *,
     taxonomy: PathLike,
     taxids: PathLike | None = None,
-    threads: int | None = None,
+    **usual: Unpack[Limits],
 ) -> "pd.DataFrame":
     """The genomes that `build_database` would take, of either kind. It takes the same arguments.
 
@@ -58,14 +59,15 @@ def list_genomes(
     """
     import pandas as pd
 
-    with Workers(threads) as workers:
-        found = Survey(genomes, taxonomy, taxids).genomes(workers.map)
+    found = Survey(genomes, taxonomy, taxids).genomes(job.workers.map)
     table = pd.DataFrame(found.rows(), columns=list(COLUMNS))
     table.attrs["left_out"] = dict(found.left_out)
     return table
 
 
+@task(outputs="out")
 def build_database(
+    job: Job,
     genomes: Files,
     *,
     kind: str,
@@ -81,8 +83,7 @@ def build_database(
     add_to: PathLike | None = None,
     executor: Executor | None = None,
     backend: str | None = None,
-    threads: int | None = None,
-    memory: int | str | None = None,
+    **usual: Unpack[Limits],
 ) -> Built:
     """Store a database of genomes at `out`, and count what it holds.
 
@@ -103,8 +104,6 @@ def build_database(
         executor: To classify: a `concurrent.futures.Executor` or a Dask client to build the
             partitions on. Its workers must see the genomes' files.
         backend: To classify: "cpu", "cuda", or "auto" for a GPU if one is usable.
-        threads: Real threads. They do not change the file.
-        memory: A limit on real memory, such as "4 GB".
 
     Returns:
         A dict of counts. Its attribute `left_out` has the reason for each path that was not taken.
@@ -113,24 +112,16 @@ def build_database(
         GenstoreError: For any bad option or file. No output is then left behind.
     """
     module, takes = _BUILDERS[kind := choose("kind", kind, _BUILDERS)]
-    options = {
-        "k": k,
-        "window": window,
-        "sketch_size": sketch_size,
-        "max_locations": max_locations,
-        "partitions": partitions,
-        "add_to": add_to,
-        "executor": executor,
-        "backend": backend,
-    }
-    given = {name: value for name, value in options.items() if value is not None}
+    options = set().union(*(each for _, each in _BUILDERS.values()))
+    given = {name: job.arguments[name] for name in options if job.arguments[name] is not None}
     if foreign := given.keys() - takes:
         raise ConfigError(f"a database for {kind} has no option {min(foreign)}")
     builder = importlib.import_module(f"genstore.pipelines.{module}").builder
-    budget, survey = Budget(memory), Survey(genomes, taxonomy, taxids)
-    with Outputs(survey.inputs) as outputs, Workers(threads) as workers:
-        writer = ContainerWriter(outputs.open(out, compress=False))
-        build = builder(workers, budget, preset, **given)  # which checks the options first
-        built = Built(build(found := survey.genomes(workers.map), writer))
+    survey, writer = (
+        Survey(genomes, taxonomy, taxids),
+        ContainerWriter(job.open(out, compress=False)),
+    )
+    build = builder(job.workers, job.budget, preset, **given)  # which checks the options first
+    built = Built(build(found := survey.genomes(job.workers.map), writer))
     built.left_out = dict(found.left_out)
     return built

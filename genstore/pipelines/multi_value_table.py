@@ -1,40 +1,43 @@
 """A hash table over several GPUs, partitioned by multisplit and all-to-all (thesis, 4.7.3)."""
 
 import math
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from genstore import quantities
 from genstore.errors import CapacityError, ConfigError, choose
-from genstore.kernels.bucket_table import LAYOUTS, MAX_BUCKET, Occupancy, TableShape
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.pipeline import Pipeline
+from genstore.kernels.compiling.jit import Int64s
 from genstore.kernels.cuda.backends import open_devices
 from genstore.kernels.cuda.bucket_table import table_on
 from genstore.kernels.cuda.routing import restore_order, split_by_owner
-from genstore.kernels.cuda.seam import Buffer
-from genstore.kernels.jit import Int64s
-from genstore.pipelines.collectives import operations
-from genstore.pipelines.collectives.exchange import Exchange, on_each_gpu
-from genstore.pipelines.collectives.operations import SPLIT, Operation
-from genstore.sim import quantities
-from genstore.sim.collective import Collective
-from genstore.sim.graph import Stage
-from genstore.sim.quantities import show
-from genstore.sim.workers import Workers
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SystemConfig
-from genstore.system.pipeline import Pipeline, launch
+from genstore.kernels.devices.seam import Buffer
+from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, Occupancy, TableShape
+from genstore.quantities import show
+from genstore.stages import (
+    RANDOM_READS_PER_S,
+    RANDOM_WRITES_PER_S,
+    SPLIT,
+    V100_BYTES_PER_S,
+    Exchange,
+    Operation,
+    Rounds,
+)
+from genstore.system.result import Result
 from genstore.system.run import Run
 
 T = TypeVar("T")
-Rounds = Generator[Sequence[Stage] | Collective, None, T]
 Shares = list[Buffer]  # one on each GPU
 
-INSERTED = Operation("inserts", operations.RANDOM_WRITES_PER_S, 4e6, 1)
-LOOKED_UP = Operation("lookups", operations.RANDOM_READS_PER_S, 2.5e6, 3)
+INSERTED = Operation("inserts", RANDOM_WRITES_PER_S, 4e6, 1)
+LOOKED_UP = Operation("lookups", RANDOM_READS_PER_S, 2.5e6, 3)
 # Undoing a stable split is a merge of streams: a place, a count, an offset, and the value twice.
-ORDERED = Operation("values_ordered", operations.V100_BYTES_PER_S / (4 + 4 + 8 + 8), 20e6, 3)
+ORDERED = Operation("values_ordered", V100_BYTES_PER_S / (4 + 4 + 8 + 8), 20e6, 3)
 _OPERATIONS = SPLIT, INSERTED, LOOKED_UP, ORDERED
 _SPLIT, _SEND, _INSERT = "multisplit", "all-to-all", "insert"
 _LOOK_UP, _ANSWER, _ORDER = "look up", "all-to-all back", "restore order"
@@ -45,7 +48,7 @@ _MOST_PAIRS = 2**32 - 1  # positions and counts have 32 bits
 
 
 @dataclass(frozen=True)
-class Retrieved:
+class Retrieved(Result):
     """Key `i` has `values[bounds[i] : bounds[i + 1]]`, ascending, which is also `self[i]`."""
 
     values: NDArray[Any]
@@ -62,7 +65,10 @@ class Retrieved:
         i = range(len(self))[key_number]
         return self.values[self.bounds[i] : self.bounds[i + 1]]
 
-    def _facts(self) -> dict[str, str]:
+    def metrics(self) -> dict[str, float]:
+        return {"keys": len(self), "values": len(self.values)}
+
+    def facts(self) -> dict[str, str]:
         return {"found": f"{len(self.values):,} values for {len(self):,} keys"}
 
 
@@ -81,7 +87,8 @@ class MultiValueTable:
         layout: "soa" keeps keys and values in two arrays, and "aos" in one.
         limit: A key keeps only its `limit` smallest values. By default it keeps all.
         backend: What really computes: "cpu", "cuda", or "auto" for "cuda" where a GPU is usable.
-        settings: Changes to the system, such as `{"gpu.preset": "dgx-h100"}`.
+        settings: Changes to the system, such as `{"gpu.preset": "dgx-h100"}`. Those of a
+            call to `insert` or `retrieve`, which take the usual options, come on top.
     """
 
     def __init__(
@@ -94,10 +101,10 @@ class MultiValueTable:
         layout: str = "soa",
         limit: int | None = None,
         backend: str = "auto",
-        settings: Settings | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._config = SystemConfig().changed(DEFAULT_SSD, settings, DEFAULT_HOST)
-        machine = self._config.gpu_config
+        with Job({"settings": settings}) as job:
+            machine, self._settings = job.system.gpu_config, job.options["settings"] or {}
         self._gpus = machine.first(quantities.whole("gpus", gpus)).gpus
         self._dtype = _value_type(dtype)
         shape = TableShape(
@@ -135,18 +142,21 @@ class MultiValueTable:
         """The shares in use of the key slots, of the value slots and of the bytes."""
         return Occupancy(*np.mean([table.occupancy() for table in self._tables], axis=0).tolist())
 
-    def insert(self, keys: ArrayLike, values: ArrayLike) -> Run:
+    def insert(self, keys: ArrayLike, values: ArrayLike, **usual: Unpack[Usual]) -> Run:
         """Add a value to each key. Equal pairs are all kept. The run scales with "pairs"."""
         keys, values = _numbers("keys", keys, np.uint32), _numbers("values", values, self._dtype)
         if len(keys) != len(values):
             raise ConfigError(f"there are {len(keys):,} keys but {len(values):,} values")
         nbytes = keys.nbytes + values.nbytes
-        return self._run("table insertion", self._insert(keys, values), "pairs", nbytes)
+        pipeline = self._pipeline("table insertion", self._insert(keys, values), pairs=nbytes)
+        return self._run(replace(pipeline, result=lambda: None), usual)
 
-    def retrieve(self, keys: ArrayLike) -> Run:
+    def retrieve(self, keys: ArrayLike, **usual: Unpack[Usual]) -> Run:
         """Each key's values, as a `Retrieved` in the run's `result`. It scales with "keys"."""
         keys = _numbers("keys", keys, np.uint32)
-        return self._run("table retrieval", self._retrieve(keys), "keys", keys.nbytes)
+        return self._run(
+            self._pipeline("table retrieval", self._retrieve(keys), keys=keys.nbytes), usual
+        )
 
     def _insert(self, keys: NDArray[Any], values: NDArray[Any]) -> Rounds[None]:
         own_keys, own_values = self._upload(keys), self._upload(values)
@@ -154,10 +164,12 @@ class MultiValueTable:
             own_keys, own_values, counts = yield from self._split(own_keys, own_values)
             own_keys = yield from self._exchange.move(_SEND, own_keys, counts)
             own_values = yield from self._exchange.move(_SEND, own_values, counts)
-        yield self._step(_INSERT, INSERTED, own_keys, own_values)
-        for table, *pairs in zip(self._tables, own_keys, own_values, strict=True):
-            table.insert(*pairs)
+        held = own_keys, own_values
+        yield from self._step(
+            _INSERT, INSERTED, held, lambda g: self._tables[g].insert(own_keys[g], own_values[g])
+        )
         self._inserted += len(keys)
+        self._refuse_if_full()
 
     def _retrieve(self, keys: NDArray[Any]) -> Rounds[Retrieved]:
         look_up = self._ask_owners if self._gpus > 1 else self._look_up
@@ -168,9 +180,10 @@ class MultiValueTable:
 
     def _look_up(self, keys: Shares) -> Rounds[tuple[Shares, Shares]]:
         """Each GPU's keys in its own table: their values, and how many each has."""
+        # The room that this stage needs is known only from its answer, so its work is stated.
         found = [table.retrieve(own) for table, own in zip(self._tables, keys, strict=True)]
         values, lengths = _columns(found)
-        yield self._step(_LOOK_UP, LOOKED_UP, keys, values, lengths)
+        yield from self._step(_LOOK_UP, LOOKED_UP, (keys, values, lengths))
         return values, lengths
 
     def _ask_owners(self, keys: Shares) -> Rounds[tuple[Shares, Shares]]:
@@ -186,21 +199,36 @@ class MultiValueTable:
         ]
         lengths = yield from move(_ANSWER, lengths, counts.T)
         values = yield from move(_ANSWER, values, np.array(owed, np.int64))
-        yield self._step(_ORDER, ORDERED, values, values, lengths, places)
-        answers = zip(places, values, lengths, strict=True)
-        return _columns([restore_order(devices, *own) for own in answers])
+        held = values, values, lengths, places
+        ordered = yield from self._step(
+            _ORDER,
+            ORDERED,
+            held,
+            lambda g: restore_order(devices, places[g], values[g], lengths[g]),
+        )
+        return _columns(ordered)
 
     def _split(self, keys: Shares, payload: Shares) -> Rounds[tuple[Shares, Shares, Int64s]]:
         """Each GPU's share in the order of its owners, and how many go from each GPU to each."""
-        yield self._step(_SPLIT, SPLIT, keys, payload, keys, payload)
-        split = [split_by_owner(self._devices, *own) for own in zip(keys, payload, strict=True)]
+        held = keys, payload, keys, payload
+        split = yield from self._step(
+            _SPLIT, SPLIT, held, lambda g: split_by_owner(self._devices, keys[g], payload[g])
+        )
         counts = np.array([self._devices.download(sizes) for _, sizes in split])
         return *_columns([own for own, _ in split]), counts
 
-    def _step(self, step: str, operation: Operation, *held: Shares) -> list[Stage]:
+    def _step(
+        self,
+        step: str,
+        operation: Operation,
+        held: Sequence[Shares],
+        kernel: Callable[[int], T] | None = None,
+    ) -> Rounds[list[T]]:
         """`operation` on each item of the first of `held`, which are all in memory meanwhile."""
         nbytes = [self._bytes + sum(b.nbytes for b in own) for own in zip(*held, strict=True)]
-        return on_each_gpu(step, [operation.on(len(buffer)) for buffer in held[0]], nbytes)
+        return self._exchange.each(
+            step, [operation.on(len(each)) for each in held[0]], kernel, nbytes
+        )
 
     def _upload(self, array: NDArray[Any]) -> Shares:
         shares = np.array_split(array, self._gpus)
@@ -218,27 +246,14 @@ class MultiValueTable:
                     "larger capacity (all values of a key lie on one GPU)"
                 )
 
-    def _run(self, name: str, work: Rounds[Any], size: str, nbytes: int) -> Run:
-        results = []
-
-        def rounds() -> Rounds[None]:
-            self._refuse_if_full()
-            results.append((yield from work))
-            self._refuse_if_full()
-
+    def _pipeline(self, name: str, rounds: Rounds[Any], **size: int) -> Pipeline:
+        self._refuse_if_full()
         steps = _SPLIT, _SEND, _INSERT, _LOOK_UP, _ANSWER, _ORDER
-        pipeline = Pipeline(
-            name,
-            rounds=rounds(),
-            gpus=self._gpus,
-            gpu_rates={op.name: op.gpu_rate for op in _OPERATIONS},
-            host_rates={op.name: op.host_rate for op in _OPERATIONS},
-            sizes={size: nbytes},
-            scales_with=dict.fromkeys(steps, size) | {"launches": "nothing"},
-            result=results.pop,
-        )
-        with Workers(1) as workers:
-            return launch([pipeline], self._config, "storage", workers)[0]
+        return self._exchange.pipeline(name, rounds, _OPERATIONS, steps, **size)
+
+    def _run(self, pipeline: Pipeline, usual: Usual) -> Run:
+        usual["settings"] = {**self._settings, **(usual.get("settings") or {})}
+        return pipeline.run(**usual)
 
 
 def _columns(pairs: Sequence[Sequence[Buffer]]) -> tuple[Shares, Shares]:

@@ -17,7 +17,7 @@ class Leg(NamedTuple):
     priority: int = 0
 
 
-class Buffer:
+class Fifo:
     """Counts bytes. Their space is taken before they are made, and freed once they are used.
 
     Args:

@@ -1,53 +1,69 @@
 """Runs a graph's kernels on real data, as far as the simulation has asked for their work."""
 
 import inspect
+import sys
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from genstore.errors import ConfigError
+from genstore.errors import ConfigError, choose
 from genstore.sim.collective import Collective
 from genstore.sim.graph import Dataset, Stage, Store, sources, upstream_first
 from genstore.sim.trace import Node, WorkLog
 from genstore.sim.work import Work, counted
-from genstore.sim.workers import Workers
 
 Batches = Iterator[tuple[Any, int]]  # each with its modelled bytes
-Results = Iterator[tuple[Any, Work]]
+Results = Iterator[tuple[Any, list[Work]]]  # with the work of each stage that a batch has passed
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # such as `Workers.map`
+
+_FRAMES_PER_STAGE = 8
 
 
 class Execution:
     """One round of a pipeline. Reading the work of any of `nodes` runs the kernels.
 
     Batches are always drawn through to the last stages, whichever stage the simulation waits
-    for. So real memory holds a few batches however deep the simulated buffers are.
+    for. So real memory holds a few batches however deep the simulated buffers are. A row of
+    function kernels is one task, which takes a batch through all while it is in one core's cache.
 
     Attributes:
         results: What each last stage returned, other than None.
     """
 
-    def __init__(self, stages: Sequence[Stage] | Collective, workers: Workers) -> None:
-        self._workers = workers
+    def __init__(self, stages: Sequence[Stage] | Collective, map_: Map = map) -> None:
+        self._map = map_
         self._failure: BaseException | None = None
         self.nodes: list[Node] = []
         self.results: dict[str, list[Any]] = {}
-        self._ends: dict[str, Batches] = {}
+        self._ends: dict[str, Iterator[bool]] = {}
         if isinstance(stages, Collective):
             self.nodes.append(Node(stages.name, (), collective=stages))
             return
         graph = upstream_first(stages)
         readers = Counter(source.name for node in graph for source in sources(node))
-        outlets: dict[str, list[Batches]] = {}
+        rows: dict[str, list[Dataset | Stage]] = {}  # under their last stages
+        logs = {node.name: WorkLog(self._advance) for node in graph}
         for node in graph:
-            log = WorkLog(self._advance)
-            feeds = [outlets[source.name].pop() for source in sources(node)]
-            stream = _logged(self._run(node, feeds), log)
-            self.nodes.append(_describe(node, log))
-            if readers[node.name]:
-                outlets[node.name] = _fan_out(stream, readers[node.name])
+            self.nodes.append(_describe(node, logs[node.name]))
+            source, *others = sources(node) or [node]
+            joins = _is_function(node) and _is_function(source) and not others
+            joins = joins and source is not node and readers[source.name] == 1
+            rows[node.name] = [*(rows.pop(source.name) if joins else ()), node]
+        # Each row draws on the one before it.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 500 + _FRAMES_PER_STAGE * len(rows)))
+        outlets: dict[str, list[Batches]] = {}
+        for name, row in rows.items():
+            feeds = [outlets[source.name].pop() for source in sources(row[0])]
+            stream = _logged(self._run(row, feeds), [logs[node.name] for node in row])
+            if readers[name]:
+                outlets[name] = _fan_out(stream, readers[name])
             else:
-                self._ends[node.name], self.results[node.name] = stream, []
+                kept = self.results.setdefault(name, [])
+                self._ends[name] = map(
+                    partial(_received, getattr(row[-1], "receive", None) or kept.append), stream
+                )
 
     def finish(self) -> tuple[Node, ...]:
         """Run what is left, and return the nodes as plain data."""
@@ -60,34 +76,69 @@ class Execution:
             raise self._failure
         for name, stream in list(self._ends.items()):
             try:
-                batch = next(stream, None)
+                goes_on = next(stream, False)
             except BaseException as failure:
                 self._failure = failure
                 raise
-            if batch is None:
+            if not goes_on:
                 del self._ends[name]
-            elif batch[0] is not None:
-                self.results[name].append(batch[0])
 
-    def _run(self, node: Dataset | Stage, feeds: list[Batches]) -> Results:
-        if isinstance(node, Dataset):
-            yield from ((batch, Work(nbytes)) for batch, nbytes in node.batches)
+    def _run(self, row: list[Any], feeds: list[Batches]) -> Results:
+        if isinstance(node := row[0], Dataset):
+            batches = node.batches if isinstance(node.batches, Iterable) else [(None, node.batches)]
+            yield from ((batch, [Work(nbytes)]) for batch, nbytes in batches)
             return
         inputs, barriers = feeds[: len(node.inputs)], feeds[len(node.inputs) :]
         held = [[batch for batch, _ in barrier] for barrier in barriers]
-        if inspect.isgeneratorfunction(node.kernel):
-            yield from _stream(node, inputs, held)
+
+        def through(item: tuple[Any, int]) -> tuple[Any, list[Work]]:
+            (batch, nbytes), works = item, []
+            for stage in row:
+                returned = stage.kernel(batch, *(held if stage is node else ()))
+                batch, (work,) = _charged(stage, returned, (nbytes,))
+                works.append(work)
+                nbytes = work.bytes_out
+            return batch, works
+
+        if not callable(node.kernel):
+            yield from _stated(node, [sum(size for _, size in feed) for feed in inputs])
+        elif inspect.isgeneratorfunction(node.kernel):
+            yield from _stream(node, node.kernel, inputs, held)
         elif len(inputs) == 1:
-            yield from self._workers.map(
-                lambda item: _charged(node, node.kernel(item[0], *held), (item[1],)), inputs[0]
-            )
+            yield from self._map(through, inputs[0])
         else:
             raise ConfigError(
                 f"stage {node.name!r} has {len(inputs)} inputs, so its kernel must be a generator"
             )
 
 
-def _stream(stage: Stage, inputs: list[Batches], held: list[list[Any]]) -> Results:
+def _received(receive: Callable[[Any], object], batch: tuple[Any, int]) -> bool:
+    if batch[0] is not None:
+        receive(batch[0])
+    return True
+
+
+def _is_function(node: Dataset | Stage) -> bool:
+    if not isinstance(node, Stage) or len(node.inputs) != 1:
+        return False
+    return callable(node.kernel) and not inspect.isgeneratorfunction(node.kernel)
+
+
+def _stated(stage: Stage, totals: list[int]) -> Results:
+    works = list(stage.kernel) if isinstance(stage.kernel, Iterable) else [stage.kernel]
+    drawn = [0] * len(totals)
+    for i, work in enumerate(works):
+        even = tuple(n * (i + 1) // len(works) - n * i // len(works) for n in totals)
+        bytes_in = getattr(work, "bytes_in", ()) or even
+        drawn = [a + b for a, b in zip(drawn, bytes_in, strict=False)]
+        yield _charged(stage, (None, work), bytes_in)
+    if drawn != totals:
+        raise ConfigError(f"stage {stage.name!r} states {drawn} bytes of input, but gets {totals}")
+
+
+def _stream(
+    stage: Stage, kernel: Callable[..., Any], inputs: list[Batches], held: list[list[Any]]
+) -> Results:
     """Run a generator kernel, charging each result with the input drawn since the last."""
     drawn = [0] * len(inputs)
 
@@ -96,31 +147,33 @@ def _stream(stage: Stage, inputs: list[Batches], held: list[list[Any]]) -> Resul
             drawn[i] += nbytes
             yield batch
 
-    for returned in stage.kernel(*map(drawing, range(len(inputs))), *held):
+    for returned in kernel(*map(drawing, range(len(inputs))), *held):
         yield _charged(stage, returned, tuple(drawn))
         drawn[:] = [0] * len(inputs)
     # A join may stop once one side ends, but the scan of the other runs to its end.
     rest = tuple(n + sum(size for _, size in feed) for n, feed in zip(drawn, inputs, strict=True))
     if any(rest):
-        yield _NOTHING, Work(bytes_in=rest)
+        yield _NOTHING, [Work(bytes_in=rest)]
 
 
 _NOTHING = object()
 
 
-def _charged(stage: Stage, returned: object, bytes_in: tuple[int, ...]) -> tuple[Any, Work]:
+def _charged(stage: Stage, returned: object, bytes_in: tuple[int, ...]) -> tuple[Any, list[Work]]:
     match returned:
         case (result, Work() as work):
-            return result, replace(work, bytes_in=bytes_in)
+            return result, [replace(work, bytes_in=bytes_in)]
     raise ConfigError(f"the kernel of stage {stage.name!r} must give (result, Work)")
 
 
-def _logged(results: Results, log: WorkLog) -> Batches:
-    for result, work in results:
-        log.append(work)
+def _logged(results: Results, logs: list[WorkLog]) -> Batches:
+    for result, works in results:
+        for log, work in zip(logs, works, strict=True):
+            log.append(work)
         if result is not _NOTHING:
-            yield result, work.bytes_out
-    log.close()
+            yield result, works[-1].bytes_out
+    for log in logs:
+        log.close()
 
 
 def _fan_out(stream: Batches, readers: int) -> list[Batches]:
@@ -140,8 +193,10 @@ def _fan_out(stream: Batches, readers: int) -> list[Batches]:
 
 
 def _describe(node: Dataset | Stage, log: WorkLog) -> Node:
+    if overflow := getattr(node, "overflow", ""):
+        overflow = choose("overflow", overflow, ("spill", "chunks"))
     if isinstance(node, Dataset):
-        return Node(node.name, log, is_dataset=True)
+        return Node(node.name, log, is_dataset=True, overflow=overflow)
     if node.gpu is not None and node.units:
         raise ConfigError(f"stage {node.name!r} runs either on a GPU or on its units")
     return Node(
@@ -155,4 +210,5 @@ def _describe(node: Dataset | Stage, log: WorkLog) -> Node:
         gpu=None if node.gpu is None else counted("gpu", node.gpu),
         working_bytes=counted("working_bytes", node.working_bytes),
         step=node.step,
+        overflow=overflow,
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import simpy
 
-from genstore.sim.buffer import Buffer
+from genstore.sim.buffer import Fifo
 from genstore.sim.clock import Process
 from genstore.sim.station import Station
 from genstore.sim.work import Work
@@ -107,9 +107,9 @@ class Flow:
 
     work: Iterable[Work]
     step_bytes: int
-    inputs: Sequence[Buffer] = ()
-    barriers: Sequence[Buffer] = ()
-    outputs: Sequence[Buffer] = ()
+    inputs: Sequence[Fifo] = ()
+    barriers: Sequence[Fifo] = ()
+    outputs: Sequence[Fifo] = ()
     charges: Sequence[Charge] = ()
     scan: Scan | None = None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from genstore.errors import ConfigError
 from genstore.sim.unit import Unit
+from genstore.sim.work import Work
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,11 +15,17 @@ class Dataset:
 
     Attributes:
         batches: Pairs of a batch, which is whatever the next kernel takes, and its modelled size
-            on flash in bytes. The sizes need not suit the drive: it cuts its own batches.
+            on flash in bytes. The sizes need not suit the drive: it cuts its own batches. Or a
+            number of bytes, for data whose content does not matter.
+        overflow: For data that is meant for the host's DRAM. With "spill" it lies there since an
+            earlier round, and only what does not fit is scanned. With "chunks" it is a barrier,
+            and the round is repeated for each chunk of it that fits.
     """
 
     name: str
-    batches: Iterable[tuple[Any, int]]
+    batches: Iterable[tuple[Any, int]] | int
+    _: KW_ONLY
+    overflow: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +35,9 @@ class Stage:
     Attributes:
         kernel: A function `kernel(batch) -> (result, Work)` of one input, which may be called
             from several threads at once. Or a generator `kernel(*inputs)`, which gets an
-            iterator for each input and yields `(result, Work)`: the form for joins and state.
+            iterator for each input and yields `(result, Work)`: the form for joins and state. Or
+            stated work: a `Work`, or a list of them, which are done in order. Each takes an equal
+            share of the inputs, unless it gives its `bytes_in`.
         inputs: Joined to this stage by bounded buffers.
         barriers: Must end before this stage starts. The kernel gets the list of each one's
             results as a further argument.
@@ -39,10 +48,11 @@ class Stage:
         working_bytes: Memory that it needs besides, which is loaded from nowhere. If given, it
             includes the buffers of its edges to and from GPUs.
         step: Its row in `Run.breakdown`, which several stages may share. By default, its name.
+        receive: For a last stage: is given its results, in order, which are then not kept.
     """
 
     name: str
-    kernel: Callable[..., Any]
+    kernel: Callable[..., Any] | Work | Sequence[Work]
     inputs: Sequence["Dataset | Stage"] = ()
     _: KW_ONLY
     barriers: Sequence["Dataset | Stage"] = ()
@@ -51,10 +61,19 @@ class Stage:
     gpu: int | None = None
     working_bytes: int = 0
     step: str = ""
+    receive: Callable[[Any], object] | None = None
 
 
+@dataclass(frozen=True, eq=False)
 class Store(Stage):
-    """A dataset that is written. Its kernel's `bytes_out` go to flash."""
+    """A dataset that is written. Its kernel's `bytes_out` go to flash.
+
+    Attributes:
+        overflow: With "spill" it stays in the host's DRAM, and only what does not fit is written.
+    """
+
+    _: KW_ONLY
+    overflow: str = ""
 
 
 def sources(node: Dataset | Stage) -> list[Dataset | Stage]:
@@ -64,18 +83,15 @@ def sources(node: Dataset | Stage) -> list[Dataset | Stage]:
 def upstream_first(stages: Iterable[Stage]) -> list[Dataset | Stage]:
     """`stages` and all that feeds them, each after its sources."""
     seen: dict[str, Dataset | Stage] = {}
-
-    def visit(node: Dataset | Stage) -> None:
+    waiting: list[tuple[Dataset | Stage, bool]] = [
+        (stage, False) for stage in reversed(list(stages))
+    ]
+    while waiting:
+        node, is_ready = waiting.pop()
         if not isinstance(node, Dataset | Stage):
             raise ConfigError(f"a pipeline is made of Stage and Dataset objects, not {node!r}")
-        if seen.get(node.name) is node:
-            return
-        for source in sources(node):
-            visit(source)
-        if node.name in seen:
+        if node.name not in seen and not is_ready:
+            waiting += [(node, True), *((source, False) for source in reversed(sources(node)))]
+        elif seen.setdefault(node.name, node) is not node:
             raise ConfigError(f"two stages or datasets are both named {node.name!r}")
-        seen[node.name] = node
-
-    for stage in stages:
-        visit(stage)
     return list(seen.values())

@@ -13,8 +13,8 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
+from genstore import quantities
 from genstore.errors import ConfigError, unknown
-from genstore.sim import quantities
 from genstore.sim.trace import Node, Trace
 from genstore.sim.work import Work
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import simpy
 
 from genstore.errors import CapacityError
+from genstore.quantities import show
 from genstore.sim.clock import Process, Signal
-from genstore.sim.quantities import show
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A pipeline's graph and work as plain data: all that the simulation needs, with no kernels."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from genstore.sim.collective import Collective
@@ -10,8 +10,6 @@ from genstore.sim.work import Work
 
 # After this many segments of one length, a log doubles the batches that make a segment.
 SEGMENTS_PER_DOUBLING = 512
-# Keys that format 1 lacks are written only where they differ from these.
-_LATER_KEYS = {"gpu": None, "working_bytes": 0, "step": "", "collective": None, "overflow": ""}
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Trace:
-    """Rounds run one after another; a round lists its nodes with sources first."""
+    """Rounds run one after another; a round lists its nodes with sources first.
+
+    A trace of ordinary I/O has no rounds, but `requests`: see system/ordinary.py.
+    """
 
     name: str
     rounds: Iterable[Sequence[Node]]
@@ -49,6 +50,7 @@ class Trace:
     projected: bool = False
     gpus: int = 0
     gpu_rates: Mapping[str, float] = field(default_factory=dict)
+    requests: Mapping[str, Any] | None = None
 
     @property
     def nodes(self) -> list[Node]:
@@ -64,43 +66,22 @@ class Trace:
                 stored[name] = max(nbytes, stored.get(name, 0))
         return stored
 
-    def to_json(self) -> dict[str, Any]:
-        data = _without_unused(asdict(self), {"gpus": 0, "gpu_rates": {}})
-        rounds = [[_without_unused(n, _LATER_KEYS) for n in nodes] for nodes in data["rounds"]]
-        return data | {"rounds": rounds}
-
-    @property
-    def fits_format_1(self) -> bool:
-        return not (
-            self.gpus
-            or self.gpu_rates
-            or any(n.working_bytes or n.step or n.overflow for n in self.nodes)
-        )
-
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Trace":
         rounds = tuple(tuple(map(_node_from_json, nodes)) for nodes in data["rounds"])
         return cls(**{**data, "rounds": rounds})
 
 
-def _without_unused(data: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: v for key, v in data.items() if key not in defaults or v != defaults[key]}
-
-
 def _node_from_json(data: Mapping[str, Any]) -> Node:
-    later = {key: data[key] for key in _LATER_KEYS if key in data}
-    if "collective" in later:
-        later["collective"] = Collective(**later["collective"])
-    return Node(
-        name=data["name"],
-        work=tuple(Work(**{**w, "bytes_in": tuple(w["bytes_in"])}) for w in data["work"]),
-        is_dataset=data["is_dataset"],
-        inputs=tuple(data["inputs"]),
-        barriers=tuple(data["barriers"]),
-        units=tuple(Unit(**unit) for unit in data["units"]),
-        tables=data["tables"],
-        **later,
-    )
+    """Keys that an earlier format lacks keep their defaults."""
+    parts = {
+        "work": tuple(Work(**{**w, "bytes_in": tuple(w["bytes_in"])}) for w in data["work"]),
+        "inputs": tuple(data["inputs"]),
+        "barriers": tuple(data["barriers"]),
+        "units": tuple(Unit(**unit) for unit in data["units"]),
+        "collective": data.get("collective") and Collective(**data["collective"]),
+    }
+    return Node(**{**data, **parts})
 
 
 class WorkLog:

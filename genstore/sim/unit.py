@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from genstore.sim.config import Config, option
+from genstore.config import Config, option
 
 
 class Site(enum.IntEnum):

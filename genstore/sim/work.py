@@ -17,7 +17,7 @@ class Work:
         ops: Counts of operations, by the names that units have rates for.
         lookups: Random accesses to the stage's tables in DRAM.
         lookup_bytes: The bytes that those accesses fetch.
-        bytes_in: How far each input advanced. The pipeline fills this in.
+        bytes_in: How far each input advanced. For a kernel, the pipeline fills this in.
     """
 
     bytes_out: int = 0

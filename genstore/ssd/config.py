@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Self
 
+from genstore.config import Config, option
 from genstore.errors import ConfigError, choose
-from genstore.sim.config import Config, option
 from genstore.ssd.link import NCQ, STANDARDS
 
 MAP_ENTRY_BYTES = 4  # GenStore 4.4, for a page or a block set

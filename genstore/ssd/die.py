@@ -22,7 +22,7 @@ DATA_OUT_PRIORITY = 1
 _COMMAND_PRIORITY = {"commands_first": 0, "data_out_first": 2}
 
 
-class Operation(NamedTuple):
+class DieOperation(NamedTuple):
     """A read, program or erase on one plane. `nbytes` of the page cross the channel."""
 
     kind: int
@@ -33,7 +33,7 @@ class Operation(NamedTuple):
 
 
 Done = Callable[[simpy.Event], None]
-_Queued = tuple[int, Operation, Done | None]  # led by its number in the order of arrival
+_Queued = tuple[int, DieOperation, Done | None]  # led by its number in the order of arrival
 
 
 class Die:
@@ -69,7 +69,7 @@ class Die:
         self._arrived = Signal(env)
         env.process(self._serve())
 
-    def submit(self, operation: Operation, done: Done | None = None) -> None:
+    def submit(self, operation: DieOperation, done: Done | None = None) -> None:
         """Queue an operation. `done` is called when it ends: for a read, once its page has left."""
         self._planes[operation.plane].append((next(self._arrivals), operation, done))
         self._arrived.notify()
@@ -128,7 +128,7 @@ class Die:
         return seconds
 
 
-def _take_partner(queue: deque[_Queued], first: Operation) -> _Queued | None:
+def _take_partner(queue: deque[_Queued], first: DieOperation) -> _Queued | None:
     for position, queued in enumerate(queue):
         if queued[1].kind != first.kind:
             break

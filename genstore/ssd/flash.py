@@ -8,7 +8,7 @@ from genstore.sim.clock import Process
 from genstore.sim.station import Bus, Component, Station
 from genstore.sim.wire import Wire
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.die import ERASE, PROGRAM, READ, Die, Operation
+from genstore.ssd.die import ERASE, PROGRAM, READ, Die, DieOperation
 from genstore.ssd.layout import PageRow
 
 
@@ -138,7 +138,7 @@ class Flash:
             return self._stand_in._submit(kind, [row._replace(channels=1) for row in rows], nbytes)
         done = Countdown(self._env, pages)
         for row in rows:
-            operation = Operation(kind, row.plane, row.block, row.page, nbytes)
+            operation = DieOperation(kind, row.plane, row.block, row.page, nbytes)
             first = row.die * self._config.channels
             for die in self.dies[first : first + row.channels]:
                 die.submit(operation, done.tick)

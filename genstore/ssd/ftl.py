@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from genstore.errors import CapacityError
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.die import ERASE, PROGRAM, READ, Operation
+from genstore.ssd.die import ERASE, PROGRAM, READ, DieOperation
 
 _NONE = -1
 _MAP_BLOCKS = 1  # of each plane, kept for the page map's own pages, as in MQSim
@@ -84,9 +84,9 @@ class Plane:
     def _unused_blocks(self) -> int:
         return max(self._config.blocks_per_plane - _MAP_BLOCKS - len(self.blocks), 0)
 
-    def read(self, logical: int, nbytes: int) -> list[Operation]:
+    def read(self, logical: int, nbytes: int) -> list[DieOperation]:
         """The last operation is the host's. A page never written is given a place, as in MQSim."""
-        operations: list[Operation] = []
+        operations: list[DieOperation] = []
         if (physical := self._map.get(logical)) == _NONE:
             self._append(self._host_block(operations), logical)
         else:
@@ -97,9 +97,9 @@ class Plane:
         operations.append(self._sense(self._map.get(logical), nbytes))
         return operations
 
-    def write(self, logical: int, nbytes: int) -> list[Operation]:
+    def write(self, logical: int, nbytes: int) -> list[DieOperation]:
         """The last operation is the host's. Part of a page is merged with the rest of the old."""
-        operations: list[Operation] = []
+        operations: list[DieOperation] = []
         if (old := self._map.get(logical)) != _NONE:
             if nbytes < self._page_bytes:
                 operations.append(self._sense(old, self._page_bytes - nbytes))
@@ -109,13 +109,13 @@ class Plane:
             block.valid -= 1
         block = self._host_block(operations)
         page = self._append(block, logical)
-        operations.append(Operation(PROGRAM, self._number, block.number, page, nbytes))
+        operations.append(DieOperation(PROGRAM, self._number, block.number, page, nbytes))
         return operations
 
-    def _sense(self, physical: int, nbytes: int) -> Operation:
+    def _sense(self, physical: int, nbytes: int) -> DieOperation:
         block, page = divmod(physical, self._pages)
         self.blocks[block].reads += 1
-        return Operation(READ, self._number, block, page, nbytes)
+        return DieOperation(READ, self._number, block, page, nbytes)
 
     def _append(self, block: Block, logical: int) -> int:
         page = len(block.owners)
@@ -124,13 +124,13 @@ class Plane:
         self._map.set(logical, block.number * self._pages + page)
         return page
 
-    def _host_block(self, operations: list[Operation]) -> Block:
+    def _host_block(self, operations: list[DieOperation]) -> Block:
         if self._for_host is None or len(self._for_host.owners) == self._pages:
             self._for_host = self._open_after(self._for_host)
             self._collect_garbage(operations)
         return self._for_host
 
-    def _collect_garbage(self, operations: list[Operation]) -> None:
+    def _collect_garbage(self, operations: list[DieOperation]) -> None:
         """Replace the block just opened, by MQSim's rules.
 
         Each block that is opened below the trigger claims one victim, and so does each erase that
@@ -158,7 +158,7 @@ class Plane:
                 return [self._full.pop(victim.number)]
         return []
 
-    def _move_out(self, block: Block, operations: list[Operation]) -> None:
+    def _move_out(self, block: Block, operations: list[DieOperation]) -> None:
         """Take a block's valid pages over the channel and back, into a block of moved pages."""
         plane, nbytes, target = self._number, self._page_bytes, self._for_moves
         for page, logical in enumerate(block.owners):
@@ -166,12 +166,14 @@ class Plane:
                 if target is None or len(target.owners) == self._pages:
                     target = self._for_moves = self._open_after(target)
                 operations += (
-                    Operation(READ, plane, block.number, page, nbytes),
-                    Operation(PROGRAM, plane, target.number, self._append(target, logical), nbytes),
+                    DieOperation(READ, plane, block.number, page, nbytes),
+                    DieOperation(
+                        PROGRAM, plane, target.number, self._append(target, logical), nbytes
+                    ),
                 )
 
-    def _erase(self, block: Block, operations: list[Operation]) -> None:
-        operations.append(Operation(ERASE, self._number, block.number, 0, 0))
+    def _erase(self, block: Block, operations: list[DieOperation]) -> None:
+        operations.append(DieOperation(ERASE, self._number, block.number, 0, 0))
         self.blocks[block.number] = Block(block.number, block.erases + 1)
         heapq.heappush(self._erased, (block.erases + 1, block.number))
 
@@ -201,7 +203,9 @@ class Ftl:
         self._logical_pages = config.logical_pages
         self._planes: dict[int, Plane] = {}
 
-    def translate(self, write: bool, offset: int, nbytes: int) -> list[tuple[int, list[Operation]]]:
+    def translate(
+        self, write: bool, offset: int, nbytes: int
+    ) -> list[tuple[int, list[DieOperation]]]:
         """For each page of a request: its die, and the operations that end with the host's.
 
         Addresses past the end of the drive wrap round.

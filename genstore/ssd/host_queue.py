@@ -7,7 +7,7 @@ import simpy
 from genstore.sim.clock import Process
 from genstore.sim.wire import Wire
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.die import Operation
+from genstore.ssd.die import DieOperation
 from genstore.ssd.flash import Countdown, Flash
 from genstore.ssd.ftl import Ftl
 from genstore.ssd.link import STANDARDS
@@ -78,7 +78,7 @@ class HostQueue:
         pages = self._ftl.translate(write, offset, nbytes)
         return self._submit(nbytes, lambda: self._issue(pages))
 
-    def _issue(self, pages: list[tuple[int, list[Operation]]]) -> simpy.Event:
+    def _issue(self, pages: list[tuple[int, list[DieOperation]]]) -> simpy.Event:
         done = Countdown(self._env, len(pages))
         for number, operations in pages:
             die, own = self._dies[number], operations.pop()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from genstore.errors import CapacityError
-from genstore.sim.quantities import show
+from genstore.quantities import show
 from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose, unknown
-from genstore.sim import quantities
 from genstore.studies.sweeps import keys
 from genstore.studies.sweeps.api import swept
 from genstore.system.run import Run
@@ -122,7 +122,7 @@ def break_even(
     rivals = [against] if against else sorted({"external", "host", run._record.yardstick})
     if key == _LINK:
         low, high = "100 MB/s" if low is None else low, "1 TB/s" if high is None else high
-    search = _Search(key, low, high)
+    search = _Bisection(key, low, high)
     gains: dict[float, float] = {}
 
     def look(values: Iterable[float]) -> None:
@@ -151,7 +151,7 @@ def break_even(
     return BreakEven(key, value, pays, series, run.projected or key.startswith("scale."))
 
 
-class _Search:
+class _Bisection:
     """A range of whole or real numbers, looked at by equal ratios unless it starts at 0."""
 
     def __init__(self, key: str, low: float | str | None, high: float | str | None) -> None:

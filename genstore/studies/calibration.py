@@ -2,30 +2,30 @@
 
 import json
 import platform
-import tempfile
 import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
 from genstore._version import __version__
-from genstore.errors import GenstoreWarning
+from genstore.errors import warn
 from genstore.io.fastx import FastxReader
-from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
-from genstore.kernels import chaining, fingerprints, seed_index, seeding, verification
-from genstore.kernels.fastx import Records
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.context import Job, Limits
+from genstore.jobs.entry import task
+from genstore.jobs.workers import Workers, usable_cores
+from genstore.kernels.exact import fingerprints, verification
+from genstore.kernels.formats.fastx import Records
+from genstore.kernels.seeds import chaining, seed_index, seeding
 from genstore.pipelines.filtering import presets
 from genstore.pipelines.filtering.em_index import EmIndex
 from genstore.pipelines.filtering.graphs import BASES_PER_COMPARISON
 from genstore.pipelines.filtering.nm_index import NmIndex
 from genstore.pipelines.filtering.read_table import Bucket, ReadTable
-from genstore.sim.workers import Workers, usable_cores
 from genstore.studies.examples import example
 from genstore.studies.read_simulator import simulate_reads
 
@@ -37,7 +37,14 @@ _PRESETS = {"short": "sr", "long": "map-ont"}
 _REPEATS = 3
 
 
-def calibrate(*, out: PathLike | None = None, reference: PathLike | None = None) -> Rates:
+@task(inputs="reference", outputs="out")
+def calibrate(
+    job: Job,
+    *,
+    out: PathLike | None = None,
+    reference: PathLike | None = None,
+    **usual: Unpack[Limits],
+) -> Rates:
     """Time the kernels, and minimap2 if mappy is installed, on one core of this machine.
 
     Args:
@@ -48,23 +55,20 @@ def calibrate(*, out: PathLike | None = None, reference: PathLike | None = None)
         Operations a second on one core, by name.
     """
     reference = example("ecoli.fa.gz") if reference is None else reference
-    with Outputs([reference]) as outputs, tempfile.TemporaryDirectory(prefix="genstore-") as folder:
-        file = None if out is None else outputs.open(out)
-        reads = {kind: _simulated(reference, kind, Path(folder)) for kind in _COUNTS}
-        rates = _exact_match(reference, reads["short"]) | _non_matching(reference, reads["long"])
-        rates = {
-            op: float(f"{rate:.3g}") for op, rate in (rates | _mapper(reference, reads)).items()
-        }
-        if file is not None:
-            lines = [
-                f"# Measured by genstore {__version__} on {json.dumps(Path(reference).name)}, "
-                f"on one {platform.machine()} core.",
-                "[host]",
-                f"cores = {usable_cores()}",
-                "\n[host.rates]",
-                *(f"{op} = {rate:.3g}" for op, rate in rates.items()),
-            ]
-            file.write("\n".join([*lines, ""]).encode())
+    file = job.open(out)
+    reads = {kind: _simulated(reference, kind, job.scratch()) for kind in _COUNTS}
+    rates = _exact_match(reference, reads["short"]) | _non_matching(reference, reads["long"])
+    rates = {op: float(f"{rate:.3g}") for op, rate in (rates | _mapper(reference, reads)).items()}
+    if file is not None:
+        lines = [
+            f"# Measured by genstore {__version__} on {json.dumps(Path(reference).name)}, "
+            f"on one {platform.machine()} core.",
+            "[host]",
+            f"cores = {usable_cores()}",
+            "\n[host.rates]",
+            *(f"{op} = {rate:.3g}" for op, rate in rates.items()),
+        ]
+        file.write("\n".join([*lines, ""]).encode())
     return rates
 
 
@@ -154,7 +158,7 @@ def _mapper(reference: PathLike, reads: dict[str, Records]) -> Rates:
         import mappy
     except ImportError:
         message = "mappy is not installed, so the mapper keeps its default rates"
-        warnings.warn(message, GenstoreWarning, stacklevel=3)
+        warn(message)
         return {}
     rates = {}
     for kind, records in reads.items():

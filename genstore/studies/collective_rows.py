@@ -3,11 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
+from genstore import quantities
 from genstore.errors import ConfigError, unknown
 from genstore.gpu.topology import parse, with_ports
 from genstore.io.table import Row
-from genstore.pipelines.collectives.api import estimate_collective
-from genstore.sim import quantities
+from genstore.pipelines.collectives import estimate_collective
 from genstore.sim.collective import kind_named, main_gpu_of, strategy_named
 
 REQUIRED = ("id", "links", "nvlink_generation", "collective", "strategy", "total_bytes")

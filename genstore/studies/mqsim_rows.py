@@ -1,13 +1,15 @@
 """A row that describes a run of MQSim, as a drive and a pattern of ours."""
 
 import math
+from dataclasses import asdict
 from typing import NamedTuple
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose
 from genstore.io.table import Row
-from genstore.pipelines.block_io import Pattern, run_pattern
-from genstore.sim import quantities
+from genstore.jobs.block_io import block_io
 from genstore.ssd.config import SsdConfig
+from genstore.system.ordinary import Pattern
 
 # Columns, and the keys that they set.
 _NUMBERS = {
@@ -89,7 +91,7 @@ class Case(NamedTuple):
     def simulate(self) -> dict[str, float]:
         """The simulated figures, and then their errors. NaN where there is none."""
         try:
-            run = run_pattern(self.ssd, self.pattern)
+            run = block_io(ssd=self.ssd, **asdict(self.pattern))
         except ConfigError as error:
             raise self.row.error(str(error)) from None
         figures = (run.throughput_bytes_per_s, run.mean_latency_s * 1e9, run.write_amplification)

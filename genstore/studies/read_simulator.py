@@ -1,17 +1,18 @@
 """Seeded reads with their truth. A plain model for tests and sweeps, not one of any instrument."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
+from genstore import quantities
 from genstore.errors import ConfigError, InputError, choose
-from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
-from genstore.kernels import packing
-from genstore.kernels.jit import Bytes
-from genstore.sim import quantities
+from genstore.jobs.context import Job, Limits
+from genstore.jobs.entry import task
+from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.sequences import packing
 
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)
 _FRAGMENT_SPREAD = 0.1  # the standard deviation over the mean
@@ -31,7 +32,9 @@ _KINDS = {
 }
 
 
+@task(inputs="reference", outputs="out out2")
 def simulate_reads(
+    job: Job,
     reference: PathLike,
     out: PathLike,
     out2: PathLike | None = None,
@@ -42,6 +45,7 @@ def simulate_reads(
     error_rate: float | None = None,
     fragment_length: int = 400,
     seed: int = 0,
+    **usual: Unpack[Limits],
 ) -> pd.DataFrame:
     """Write FASTQ reads drawn evenly from both strands of the reference's unambiguous stretches.
 
@@ -73,42 +77,37 @@ def simulate_reads(
     elif kind == "paired":
         mean = quantities.whole("fragment_length", fragment_length)
         spans = np.maximum(random.normal(mean, _FRAGMENT_SPREAD * mean, count).astype(int), length)
-    genome = _Genome(reference)
+    genome = _Source(reference)
     if kind != "long" and genome.longest < length:
         raise InputError(reference, f"has no {length} unambiguous bases in a row")
 
     quality = bytes([33 + min(40, round(-10 * np.log10(max(rate, 1e-9))))])
     truth = []
-    with Outputs([reference]) as outputs:
-        files = [outputs.open(path) for path in (out, out2) if path is not None]
-        for number, span in enumerate(np.minimum(spans, genome.longest).tolist(), 1):
-            start, reverse = genome.draw(span, random), bool(random.integers(2))
-            mates = (
-                _mates(start, span, length, reverse)
-                if kind == "paired"
-                else [(start, span, reverse)]
-            )
-            for mate, (start, size, reverse) in enumerate(mates):
-                codes, errors = _with_errors(
-                    genome.codes(start, size, reverse), rate, model, random
-                )
-                name = f"read{number}/{mate + 1}" if kind == "paired" else f"read{number}"
-                lines = [
-                    b"@" + name.encode(),
-                    _LETTERS[codes].tobytes(),
-                    b"+",
-                    quality * len(codes),
-                    b"",
-                ]
-                files[mate % len(files)].write(b"\n".join(lines))
-                contig, offset = genome.locate(start)
-                truth.append((name, mate + 1, contig, offset, offset + size, "+-"[reverse], errors))
+    files = [job.open(path) for path in (out, out2) if path is not None]
+    for number, span in enumerate(np.minimum(spans, genome.longest).tolist(), 1):
+        start, reverse = genome.draw(span, random), bool(random.integers(2))
+        mates = (
+            _mates(start, span, length, reverse) if kind == "paired" else [(start, span, reverse)]
+        )
+        for mate, (start, size, reverse) in enumerate(mates):
+            codes, errors = _with_errors(genome.codes(start, size, reverse), rate, model, random)
+            name = f"read{number}/{mate + 1}" if kind == "paired" else f"read{number}"
+            lines = [
+                b"@" + name.encode(),
+                _LETTERS[codes].tobytes(),
+                b"+",
+                quality * len(codes),
+                b"",
+            ]
+            files[mate % len(files)].write(b"\n".join(lines))
+            contig, offset = genome.locate(start)
+            truth.append((name, mate + 1, contig, offset, offset + size, "+-"[reverse], errors))
     return pd.DataFrame(
         truth, columns=["name", "mate", "contig", "start", "end", "strand", "errors"]
     )
 
 
-class _Genome:
+class _Source:
     def __init__(self, path: PathLike) -> None:
         self._reference = Reference(path)
         parts = [packing.pack_reference(contigs) for contigs, _ in self._reference.batches()]

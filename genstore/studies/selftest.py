@@ -1,7 +1,7 @@
 """Every CUDA kernel against its numba twin, and their speed, on the GPUs of this machine.
 
-It needs nothing beyond numpy, numba, SimPy and CuPy, so that it runs on a borrowed machine. Only
-the run that reads files takes more, and is left out where that is missing.
+It needs nothing beyond numpy, numba, SimPy, lazy_loader and CuPy, so that it runs on a borrowed
+machine. Only the run that reads files takes more, and is left out where that is missing.
 """
 
 import sys
@@ -16,17 +16,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-import genstore
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import TableShape
-from genstore.kernels.candidates import Targets
 from genstore.kernels.cuda import backends, building
 from genstore.kernels.cuda.bucket_table import CudaTable
 from genstore.kernels.cuda.chain import CudaChain
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.driver import Driver
-from genstore.kernels.minhash import GOLDEN, Sketching
-from genstore.pipelines.collectives.operations import RANDOM_READS_PER_S, RANDOM_WRITES_PER_S
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.kernels.hashing.candidates import Targets
+from genstore.kernels.hashing.minhash import GOLDEN, Sketching
+from genstore.kernels.sequences.bases import Sequences
+from genstore.pipelines.suffixes.api import suffix_array
+from genstore.stages.operations import RANDOM_READS_PER_S, RANDOM_WRITES_PER_S
 from genstore.studies.twins.catalogue import RUNS, TRIALS
 from genstore.studies.twins.runs import GPUS, random_bases
 from genstore.studies.twins.trials import Trial, differences
@@ -211,6 +211,6 @@ def _suffix_rates(devices: CudaDevices) -> list[Rate]:
     """A whole `suffix_array` of random bases, from the host's memory and back."""
     length = min(GENOME_BASES, devices.driver.cards[0].memory_bytes // 256)
     text = random_bases(np.random.default_rng(0), length)
-    sort = partial(genstore.suffix_array, text, backend="cuda")
+    sort = partial(suffix_array, text, backend="cuda")
     seconds = min(_seconds(devices, sort) for _ in range(_REPEATS))
     return [Rate("million suffixes sorted a second", length / seconds / 1e6)]

@@ -1,18 +1,16 @@
 """Holding the models to reference figures, row by row."""
 
-import multiprocessing
-import signal
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from tqdm import tqdm
-
-from genstore.errors import GenstoreWarning, InputError, choose
-from genstore.io.output import Outputs
+from genstore import quantities
+from genstore.errors import InputError, choose, warn
 from genstore.io.paths import PathLike, display_name
+from genstore.io.progress import progress_bar
 from genstore.io.table import Row, as_csv, read_table
-from genstore.sim import quantities
+from genstore.jobs import workers
+from genstore.jobs.context import Job, Limits
+from genstore.jobs.entry import task
 from genstore.studies import collective_rows, mqsim_rows
 from genstore.studies.collective_rows import CollectiveCase
 from genstore.studies.mqsim_rows import Case
@@ -21,13 +19,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@task(inputs="rows", outputs="out")
 def validate(
+    job: Job,
     model: str,
     rows: PathLike,
     *,
     out: PathLike | None = None,
     processes: int = 1,
-    progress: bool | None = None,
+    **usual: Unpack[Limits],
 ) -> "pd.DataFrame":
     """Simulate each row of a table of reference runs. Every row is checked before any is run.
 
@@ -38,7 +38,6 @@ def validate(
         out: A CSV file for the result.
         processes: How many of the drive's rows run at once. With more than one, a script must
             call this under `if __name__ == "__main__":`. The figures do not depend on it.
-        progress: Whether to show a progress bar. By default, on a terminal.
 
     Returns:
         For each `id`, the simulated figures, and their errors in percent where the table gives
@@ -49,23 +48,21 @@ def validate(
     of_drive = choose("model to validate", model, ["ssd", "collectives"]) == "ssd"
     columns = mqsim_rows if of_drive else collective_rows
     processes = quantities.whole("processes", processes)
-    with Outputs([rows]) as outputs:
-        output = None if out is None else outputs.open(out)
-        table = read_table(rows, columns.REQUIRED)
-        if not table:
-            raise InputError(display_name(rows), "there are no rows below the header")
-        _warn_of_unknown_columns(table[0], (*columns.REQUIRED, *columns.OPTIONAL))
-        if of_drive:
-            simulated = _simulated([Case.of(row) for row in table], processes)
-        else:
-            simulated = map(_record, [CollectiveCase.of(row) for row in table])
-        hidden = None if progress is None else not progress
-        records = dict(tqdm(simulated, total=len(table), disable=hidden))
-        frame = pd.DataFrame([{"id": row.cells["id"]} | records[row.line] for row in table])
-        unasked = [c for c in frame if str(c).endswith("_error_pct") and frame[c].isna().all()]
-        frame = frame.drop(columns=unasked)
-        if output:
-            output.write(as_csv(list(frame.columns), frame.itertuples(index=False)))
+    output = job.open(out)
+    table = read_table(rows, columns.REQUIRED)
+    if not table:
+        raise InputError(display_name(rows), "there are no rows below the header")
+    _warn_of_unknown_columns(table[0], (*columns.REQUIRED, *columns.OPTIONAL))
+    if of_drive:
+        simulated = _simulated(job, [Case.of(row) for row in table], processes)
+    else:
+        simulated = map(_record, [CollectiveCase.of(row) for row in table])
+    records = dict(progress_bar(job.progress, iterable=simulated, total=len(table)))
+    frame = pd.DataFrame([{"id": row.cells["id"]} | records[row.line] for row in table])
+    unasked = [c for c in frame if str(c).endswith("_error_pct") and frame[c].isna().all()]
+    frame = frame.drop(columns=unasked)
+    if output:
+        output.write(as_csv(list(frame.columns), frame.itertuples(index=False)))
     return frame.set_index("id")
 
 
@@ -73,22 +70,17 @@ def _warn_of_unknown_columns(row: Row, known: Sequence[str]) -> None:
     """One of them could be a parameter that the model does not have."""
     if unknown := [column for column in row.cells if column not in known]:
         message = f"{row.path}: these columns are not simulated: {', '.join(unknown)}"
-        warnings.warn(message, GenstoreWarning, stacklevel=3)
+        warn(message)
 
 
 _Record = tuple[int, dict[str, float]]  # a row's line and its figures
 
 
-def _simulated(cases: Sequence[Case], processes: int) -> Iterator[_Record]:
-    processes = min(processes, len(cases))
-    if processes == 1:
-        yield from map(_record, cases)
-        return
+def _simulated(job: Job, cases: Sequence[Case], processes: int) -> Iterator[_Record]:
+    if (processes := min(processes, len(cases))) == 1:
+        return map(_record, cases)
     longest_first = sorted(cases, key=lambda case: case.pages, reverse=True)
-    # Ctrl-C is for this process, which then ends the others.
-    deaf = (signal.SIGINT, signal.SIG_IGN)
-    with multiprocessing.get_context("spawn").Pool(processes, signal.signal, deaf) as pool:
-        yield from pool.imap_unordered(_record, longest_first)
+    return job.enter(workers.processes(processes)).map(_record, longest_first)
 
 
 def _record(case: Case | CollectiveCase) -> _Record:

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genstore.errors import DeadlockError
-from genstore.kernels import recurrence
-from genstore.kernels.recurrence import Model, Outcome
-from genstore.sim.buffer import Buffer
+from genstore.sim.buffer import Fifo
 from genstore.sim.clock import Process
 from genstore.sim.flow import Flow
 from genstore.sim.station import Station
 from genstore.ssd.config import SsdConfig
+from genstore.system import recurrence
 from genstore.system.machine import Machine
+from genstore.system.recurrence import Model, Outcome
 
 _EVENTS_PER_CALL = 2**21  # a tenth of a second, so that Ctrl-C is seen
 # Stripes are merged only to get down to this many steps, which take 10 ms.
@@ -141,7 +141,7 @@ def _model(
     ssd: SsdConfig,
     flows: Sequence[Flow],
     priced: Sequence[_Priced],
-    buffers: Sequence[Buffer],
+    buffers: Sequence[Fifo],
     stations: Sequence[Station],
     merged: int,
 ) -> Model:
@@ -206,7 +206,7 @@ def _model(
     return recurrence.with_more_jobs(model)
 
 
-def _reader(flows: Sequence[Flow], buffer: Buffer) -> int:
+def _reader(flows: Sequence[Flow], buffer: Fifo) -> int:
     return next(f for f, flow in enumerate(flows) if buffer in (*flow.inputs, *flow.barriers))
 
 

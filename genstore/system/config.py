@@ -1,25 +1,39 @@
 """The whole system's configuration, from presets, TOML files and dotted settings."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from genstore import quantities
 from genstore.errors import ConfigError, InputError, choose, unknown
 from genstore.gpu.config import GPU_PRESETS, GpuConfig
 from genstore.io.paths import PathLike
 from genstore.io.text import read_toml
-from genstore.sim import quantities
 from genstore.sim.unit import Unit
 from genstore.ssd.config import PRESETS, SsdConfig
 from genstore.system.gpus import topology
 from genstore.system.hosts import HOSTS, HostConfig
 
-SsdChoice = PathLike | SsdConfig
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """A TOML file as it was read, with all that it names."""
+
+    path: str
+    settings: Mapping[str, Any]
+
+
+SsdChoice = PathLike | SsdConfig | ConfigFile
+HostChoice = PathLike | ConfigFile
 Settings = Mapping[str, Any]
 DEFAULT_SSD = "ssd-h"
 DEFAULT_HOST = "minimap2"
+_PARTS: dict[str, tuple[str, Collection[str], str]] = {
+    "ssd": ("drive preset", PRESETS, DEFAULT_SSD),
+    "host": ("host preset", HOSTS, DEFAULT_HOST),
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +59,7 @@ class SystemConfig:
         self,
         ssd: SsdChoice | None = None,
         settings: Settings | None = None,
-        host: PathLike | None = None,
+        host: HostChoice | None = None,
     ) -> "SystemConfig":
         """This system with another host, then another drive, and then with `settings` applied."""
         config = self if host is None else self._with_part("host", host)
@@ -79,24 +93,19 @@ class SystemConfig:
 
     def _with_part(self, section: str, choice: SsdChoice) -> "SystemConfig":
         """With the drive or the host of a preset or of a file."""
-        presets, default = (PRESETS, DEFAULT_SSD) if section == "ssd" else (HOSTS, DEFAULT_HOST)
-        what = "drive preset" if section == "ssd" else "host preset"
-        if isinstance(choice, SsdConfig) and section == "ssd":
-            return replace(self, ssd=choice)
-        if not isinstance(choice, str | os.PathLike):
-            raise ConfigError(f"{section} is a preset's name or a TOML file, not {choice!r}")
-        path = Path(choice)
-        if str(choice).strip().lower() in presets or not (path.suffix or path.exists()):
-            name = choose(what, choice, presets)
+        (what, presets, default), part = _PARTS[section], _read_part(section, choice)
+        if isinstance(part, SsdConfig):
+            return replace(self, ssd=part)
+        if not isinstance(part, ConfigFile):
             if section == "ssd":
-                return replace(self, ssd=SsdConfig.preset(name))
-            return replace(self, host=HOSTS[name])
-        settings = {f"{section}.name": path.stem} | _file_settings(path, section)
+                return replace(self, ssd=SsdConfig.preset(part))
+            return replace(self, host=HOSTS[part])
+        settings = {f"{section}.name": Path(part.path).stem, **part.settings}
         try:
             preset = choose(what, settings.pop(f"{section}.preset", default), presets)
             return self._with_part(section, preset)._with_settings(settings)
         except ConfigError as error:
-            raise ConfigError(f"{path}: {error}") from None
+            raise ConfigError(f"{part.path}: {error}") from None
 
     def _with_settings(self, settings: Settings) -> "SystemConfig":
         parts: dict[str, dict[str, Any]] = {"ssd": {}, "host": {}, "gpu": {}}
@@ -142,8 +151,30 @@ def flatten(table: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}".strip(), value
 
 
-def _file_settings(path: Path, section: str) -> dict[str, Any]:
-    """Keys that name no section belong to `section`."""
+def loaded(options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options`, with the content of each file that configures the system in place of its name."""
+    found = {name: dict(v) if isinstance(v, Mapping) else v for name, v in options.items()}
+    for name, value in options.items():
+        if value is None:
+            continue
+        if name in _PARTS:
+            found[name] = _read_part(name, value)
+        elif name == "settings":
+            found[name] = _with_topology(dict(flatten(value)))
+        elif name == "machine" and str(value).strip().lower() not in GPU_PRESETS:
+            found[name] = topology(value)
+    return found
+
+
+def _read_part(section: str, choice: SsdChoice) -> str | SsdConfig | ConfigFile:
+    """In a file, keys that name no section belong to `section`."""
+    if isinstance(choice, ConfigFile) or (isinstance(choice, SsdConfig) and section == "ssd"):
+        return choice
+    if not isinstance(choice, str | os.PathLike):
+        raise ConfigError(f"{section} is a preset's name or a TOML file, not {choice!r}")
+    (what, presets, _), path = _PARTS[section], Path(choice)
+    if str(choice).strip().lower() in presets or not (path.suffix or path.exists()):
+        return choose(what, choice, presets)
     settings: dict[str, Any] = {}
     for key, value in flatten(read_toml(path)):
         named = key.startswith(("ssd.", "host.", "gpu.", "units.")) or key == "drives"
@@ -151,4 +182,8 @@ def _file_settings(path: Path, section: str) -> dict[str, Any]:
         if dotted in settings:
             raise InputError(path, f"{dotted} is set twice")
         settings[dotted] = value
-    return settings
+    return ConfigFile(str(path), _with_topology(settings))
+
+
+def _with_topology(settings: dict[str, Any]) -> dict[str, Any]:
+    return {k: topology(v) if k == "gpu.topology" else v for k, v in settings.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from genstore.errors import ConfigError
-from genstore.sim.quantities import show
+from genstore.quantities import show
 from genstore.system import simulation, summary
 from genstore.system.placement import place
 from genstore.system.record import Record

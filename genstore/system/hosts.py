@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from genstore.sim.config import Config, option
+from genstore.config import Config, option
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,7 @@
 """What becomes of a dataset that is meant for the host's DRAM, when it does not fit there.
 
 It depends on `host.dram_bytes`, so it is worked out as a trace is played, and replays with it.
-`Node.overflow` is one of:
-
-- "spill": the data stays in the host's DRAM from one round to a later one. Only the share that
-  does not fit is written to the drive, or scanned from it.
-- "chunks": the data is a barrier. The round is repeated for each chunk of it that fits.
+`Dataset.overflow` describes the two kinds.
 """
 
 from collections.abc import Sequence

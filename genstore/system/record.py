@@ -19,7 +19,7 @@ from genstore.system.hosts import HostConfig
 from genstore.system.placement import Placement
 
 FORMAT = "genstore run"
-FORMAT_VERSION = 2  # which added GPUs. A run that has no need of it is written as 1.
+FORMAT_VERSION = 3  # 2 added GPUs, and 3 ordinary I/O
 _MAX_BYTES = 2**28
 _REPLAYED = ("result", "placement", "system", "trace", "base", "variants")
 _REMEDY = "save it again with --report"
@@ -49,22 +49,18 @@ class Record:
     def to_json(self, figures: Mapping[str, Any]) -> bytes:
         system = asdict(self.config)
         del system["set_rates"], system["set_gpu_keys"]
-        traces = [self.trace, *filter(None, [self.base]), *self.variants.values()]
-        version = 1 if all(trace.fits_format_1 for trace in traces) else FORMAT_VERSION
-        if version == 1:
-            del system["gpu_config"]
         body: dict[str, Any] = {
             "result": self.facts,
             "placement": self.placement,
             "system": system,
-            "trace": self.trace.to_json(),
-            "base": self.base and self.base.to_json(),
+            "trace": asdict(self.trace),
+            "base": self.base and asdict(self.base),
         }
         if self.variants:
-            body["variants"] = {name: trace.to_json() for name, trace in self.variants.items()}
+            body["variants"] = {name: asdict(trace) for name, trace in self.variants.items()}
         header = {
             "format": FORMAT,
-            "format_version": version,
+            "format_version": FORMAT_VERSION,
             "genstore_version": __version__,
         }
         report = header | dict(figures) | {"xxh3": _checksum(body)} | body
@@ -125,4 +121,4 @@ def _checksum(report: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return asdict(value) if isinstance(value, Unit) else value.item()  # or a numpy scalar
+    return asdict(value) if isinstance(value, Unit) else value.tolist()  # or numpy's

@@ -1,21 +1,23 @@
 """The run object: an answer and its cost."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
-from genstore.sim import quantities, scaling
+from genstore.sim import scaling
 from genstore.sim.collective import STRATEGIES
 from genstore.sim.scaling import Scale
 from genstore.system import breakdown, simulation, summary
 from genstore.system import placement as placements
-from genstore.system.config import Settings, SsdChoice
+from genstore.system.config import HostChoice, Settings, SsdChoice, flatten, loaded
 from genstore.system.explanation import Explanation
 from genstore.system.placement import PLACEMENTS, Placement
 from genstore.system.record import Record
@@ -23,8 +25,6 @@ from genstore.system.simulation import Cost
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from genstore.system.recipe import Recipe
 
 _COMPARED = ["seconds", "speed_up", "flash_bytes", "link_bytes", "joules", "bottleneck", "note"]
 
@@ -38,10 +38,12 @@ class Run:
         result: What the kernels computed. None for a run from a file or from stated sizes.
     """
 
-    def __init__(self, result: Any, record: Record, cost: Cost) -> None:
-        self.result = result
-        self._record, self._cost = record, cost
-        self._recipe: Recipe | None = None
+    def __init__(self, result: Any, record: Record, cost: Cost | None = None) -> None:
+        self.result, self._record = result, record
+        self._cost = cost or simulation.replay(record.trace, record.config, record.placement)
+        # For sweeps: how its job was called, and the options of each replay since.
+        self._recipe: Any = None
+        self._replays: tuple[Mapping[str, Any], ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -154,7 +156,7 @@ class Run:
         host: PathLike | None = None,
         settings: Settings | None = None,
         placement: Placement | None = None,
-    ) -> "Run":
+    ) -> Self:
         """The same work on another system or at another size, without running the kernels.
 
         What is not given stays as in this run. A new `ssd` or `host` replaces all of its settings.
@@ -163,9 +165,10 @@ class Run:
             scale: New values for some of `sizes`, such as `{"reads": "22 GB", "index": "40x"}`.
                 `result` stays that of the real run.
         """
-        options = scale, ssd, host, settings, placement
-        run = _replayed(self.result, changed_record(self._record, *options))
-        run._recipe = self._recipe and self._recipe.then(*options)
+        system = {"ssd": ssd, "host": host, "settings": settings, "placement": placement}
+        options = loaded(system | {"scale": scale})
+        run = type(self)(self.result, changed_record(self._record, **options))
+        run._recipe, run._replays = self._recipe, (*self._replays, options)
         return run
 
     def save(self, path: PathLike) -> None:
@@ -222,9 +225,12 @@ class Run:
         ]
 
     def _to_json(self) -> bytes:
+        return self._record.to_json(self._figures())
+
+    def _figures(self) -> dict[str, Any]:
         names = ["seconds", "setup_seconds", "joules", "bottleneck", "flash_bytes", "link_bytes"]
         timed = {name: getattr(cost, "seconds", None) for name, cost in self._variants.items()}
-        return self._record.to_json(
+        return (
             {"figures": "projected" if self.projected else "simulated"}
             | {name: getattr(self, name) for name in names}
             | ({"variant_seconds": timed} if timed else {})
@@ -232,32 +238,18 @@ class Run:
         )
 
 
-def replay(
-    path: PathLike,
-    *,
-    scale: Scale | None = None,
-    ssd: SsdChoice | None = None,
-    host: PathLike | None = None,
-    settings: Settings | None = None,
-    placement: Placement | None = None,
-) -> Run:
-    """Open a saved run and play it again, with the options of `Run.replay`."""
-    return _replayed(None, changed_record(Record.read(path), scale, ssd, host, settings, placement))
-
-
-def _replayed(result: Any, record: Record) -> Run:
-    return Run(result, record, simulation.replay(record.trace, record.config, record.placement))
-
-
 def changed_record(
     record: Record,
     scale: Scale | None = None,
     ssd: SsdChoice | None = None,
-    host: PathLike | None = None,
+    host: HostChoice | None = None,
     settings: Settings | None = None,
     placement: Placement | None = None,
 ) -> Record:
     """What `Run.replay` plays, given these options."""
+    for key, _ in flatten(settings or {}) if record.trace.requests else ():
+        if not key.startswith("ssd."):
+            raise ConfigError(f"{key} has no effect on ordinary I/O, which takes ssd.* keys")
     trace, base, config = record.trace, record.base, record.config.changed(ssd, settings, host)
     placement = record.placement if placement is None else placements.checked(placement)
     simulation.check_names(trace.nodes, list(trace.host_rates), config, placement)

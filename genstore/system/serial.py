@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import simpy
 
-from genstore.sim.buffer import Buffer
+from genstore.sim.buffer import Fifo
 from genstore.sim.flow import Flow
 from genstore.sim.work import Work
 
@@ -23,7 +23,7 @@ def one_at_a_time(env: simpy.Environment, flows: Mapping[str, Flow]) -> dict[str
         for buffer in flow.inputs:
             buffer.capacity = math.inf
         if any(buffer.route for buffer in flow.outputs):
-            held = Buffer(env, math.inf, flow.step_bytes)
+            held = Fifo(env, math.inf, flow.step_bytes)
             passing = (Work(work.bytes_out, bytes_in=(work.bytes_out,)) for work in flow.work)
             relay = Flow(passing, flow.step_bytes, [held], [held], flow.outputs)
             serial[f"the output of {name}"], flow.outputs = relay, [held]

@@ -1,7 +1,8 @@
 """Plays traces on a machine and reads off what they cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from genstore.errors import ConfigError, unknown
 from genstore.sim.clock import Process
@@ -13,6 +14,7 @@ from genstore.sim.work import Work
 from genstore.ssd.layout import check_flash
 from genstore.system.config import SystemConfig
 from genstore.system.machine import Machine
+from genstore.system.ordinary import IoHost, Served
 from genstore.system.overflow import fitted
 from genstore.system.placement import Placement, check_stages, pipelined, place
 from genstore.system.wiring import Round
@@ -24,6 +26,7 @@ class Cost:
 
     Attributes:
         round_seconds: How long each round of that pipeline took.
+        served: For ordinary I/O.
     """
 
     seconds: float
@@ -31,9 +34,10 @@ class Cost:
     link_bytes: int
     components: tuple[Component, ...]
     round_seconds: tuple[float, ...] = ()
+    served: Served | None = None
 
     @classmethod
-    def so_far(cls, machine: Machine) -> "Cost":
+    def so_far(cls, machine: Machine | IoHost) -> "Cost":
         drive, components = machine.drive, tuple(machine.components())
         return cls(float(machine.clock.now), drive.flash.bytes_read, drive.link_bytes, components)
 
@@ -86,6 +90,8 @@ def sample(
     trace: Trace, config: SystemConfig, placement: Placement, times: Sequence[float]
 ) -> list[Cost]:
     """Play a trace, and read the counters at each of `times` and at its end."""
+    if trace.requests:
+        return list(_serve(trace.requests, config, times))
     machine, costs = machine_for([trace], config, placement), []
 
     def sampler() -> Process:
@@ -99,6 +105,19 @@ def sample(
     machine.clock.start(trace.name, _play(machine, trace, placement))
     machine.clock.finish()
     return [*costs, Cost.so_far(machine)]
+
+
+def _serve(
+    requests: Mapping[str, Any], config: SystemConfig, times: Sequence[float] = ()
+) -> Iterator[Cost]:
+    if config.drives > 1:
+        raise ConfigError("ordinary I/O goes to one drive")
+    host = IoHost(config.ssd, requests)
+    for time in times:
+        host.clock.run(time)
+        yield Cost.so_far(host)
+    served = host.finish()
+    yield replace(Cost.so_far(host), served=served)
 
 
 def _play(machine: Machine, trace: Trace, placement: Placement, shared: bool = False) -> Process:
@@ -167,6 +186,8 @@ def _table_loads(trace: Trace, placement: Placement) -> Iterator[Node]:
 
 def replay(trace: Trace, config: SystemConfig, placement: Placement) -> Cost:
     """Play a finished trace, whose sizes can be checked against the drive before it starts."""
+    if trace.requests:
+        return next(_serve(trace.requests, config))
     check_flash(config.ganged, trace.stored_bytes)
     return simulate([trace], config, placement)[0]
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from genstore.errors import ConfigError
+from genstore.quantities import show
 from genstore.sim import scaling
-from genstore.sim.quantities import show
 from genstore.system import breakdown
 from genstore.system.placement import describe
 from genstore.system.record import Record

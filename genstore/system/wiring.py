@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from genstore.errors import ConfigError
-from genstore.sim.buffer import Buffer, Leg
+from genstore.sim.buffer import Fifo, Leg
 from genstore.sim.clock import Process
 from genstore.sim.flow import Flow
 from genstore.sim.station import Memory
@@ -43,11 +43,11 @@ class Round:
         self._through_kernel = placement == "posix"
         self._nodes = {node.name: node for node in nodes}
         self._allocated: list[tuple[Memory, str]] = []
-        self._outbound: list[Buffer] = []
-        self._barriers: list[tuple[Buffer, str, Spot]] = []
+        self._outbound: list[Fifo] = []
+        self._barriers: list[tuple[Fifo, str, Spot]] = []
         self._spots = {node.name: place(node, placement) for node in nodes if not node.is_dataset}
         self._spots |= {node.name: self._outlet(node) for node in nodes if node.is_dataset}
-        self._outputs: dict[str, list[Buffer]] = {node.name: [] for node in nodes}
+        self._outputs: dict[str, list[Fifo]] = {node.name: [] for node in nodes}
         try:
             self.flows = {node.name: self._flow(node, trace) for node in nodes}
         except ConfigError:
@@ -106,7 +106,7 @@ class Round:
         flow = Flow(node.work, drive.config.stripe_bytes, outputs=self._outputs[node.name])
         if node.is_dataset and node.inputs:
             flow.inputs = [self._edge(source, node.name, barrier=False) for source in node.inputs]
-            flow.outputs = [Buffer(self._machine.clock, math.inf, flow.inputs[0].window)]
+            flow.outputs = [Fifo(self._machine.clock, math.inf, flow.inputs[0].window)]
             flow.scan = drive.writer(self._owner + node.name, self._lane)
             return flow
         if node.is_dataset:
@@ -122,7 +122,7 @@ class Round:
         flow.charges = self._machine.charges(node.name, spot, trace)
         return flow
 
-    def _edge(self, source: str, target: str, barrier: bool) -> Buffer:
+    def _edge(self, source: str, target: str, barrier: bool) -> Fifo:
         machine, ssd = self._machine, self._machine.drive.config
         sender, receiver = self._spots[source], self._spots[target]
         if self._nodes[source].is_dataset:
@@ -151,7 +151,7 @@ class Round:
         route = machine.route(sender, receiver, urgent=barrier or self._lane is not None)
         if self._through_kernel and Site.HOST in (start, end) and start != end:
             route.insert(len(route) if to_host else 0, Leg(machine.io_stack))
-        buffer = Buffer(machine.clock, capacity, window, route)
+        buffer = Fifo(machine.clock, capacity, window, route)
         if barrier:
             self._barriers.append((buffer, source, receiver))
         elif to_host and not self._nodes[source].is_dataset:
@@ -159,7 +159,7 @@ class Round:
         self._outputs[source].append(buffer)
         return buffer
 
-    def _keep(self, barrier: Buffer, source: str, spot: Spot) -> Process:
+    def _keep(self, barrier: Fifo, source: str, spot: Spot) -> Process:
         yield barrier.closed
         self._hold_all(source, spot, barrier.level)
 

@@ -55,7 +55,7 @@ def test_scores_count_wrong_missed_and_unfindable_reads(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["classify", VIRUSES, READS], "not a database"),
+        (["classify", VIRUSES, READS], "not a genstore database"),
         (["classify", "db", "db"], "error: db"),
         (["classify", "db", READS, "-o", "db"], "would overwrite the input"),
         (["classify", "db", READS, "--coverage-plot", "c.txt"], "plot format"),

@@ -7,12 +7,12 @@ import pytest
 
 import genstore as gs
 from genstore.errors import CapacityError
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import TableShape
-from genstore.kernels.candidates import Targets
-from genstore.kernels.minhash import Sketching
-from genstore.pipelines.classifying.backend import choose_backend
-from genstore.sim.workers import Workers
+from genstore.jobs.workers import Workers
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.kernels.hashing.candidates import Targets
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.kernels.sequences.bases import Sequences
+from genstore.pipelines.classifying.cuda import choose_backend
 from tests.cuda.support import emulate_backend
 from tests.taxa import write_dump
 
@@ -111,7 +111,7 @@ def test_more_threads_than_buffers_may_query_at_once(monkeypatch):
 
     def top_of(window):
         read = Sequences(bases, np.array([112 * window]), np.array([112 * window + 127]))
-        return chain.query([read], np.array([2], np.uint32)).tops[0, 0].tolist()
+        return chain.sketch([read], np.array([2], np.uint32)).tops[0, 0].tolist()
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(top_of, range(12))) == [[16, 0, w, w] for w in range(12)]

@@ -10,10 +10,11 @@ from genstore.errors import CapacityError
 from genstore.kernels.cuda import devices as cuda_devices
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.ordering import RaceError
-from genstore.kernels.cuda.seam import HOST, CpuDevices
 from genstore.kernels.cuda.segmented_sort import CLASSIFY_SEGMENTS
 from genstore.kernels.cuda.source import Kernel, LaunchError
 from genstore.kernels.cuda.station import FILL_DIRECTORY
+from genstore.kernels.devices.cpu import CpuDevices
+from genstore.kernels.devices.seam import HOST
 from tests.cuda.support import emulated, emulator
 
 NUMBERS = np.arange(100, dtype=np.uint32)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from genstore import InputError
 from genstore.io import fastx
 from genstore.io.compression import zstd
-from genstore.kernels.fastx import gather
+from genstore.kernels.formats.fastx import gather
 from tests.helpers import dna, fastq, random_dna
 from tests.reference import fastx as reference
 

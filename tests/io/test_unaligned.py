@@ -7,7 +7,7 @@ import pytest
 
 import genstore as gs
 from genstore.io.sample import Sample
-from genstore.kernels.fastx import gather
+from genstore.kernels.formats.fastx import gather
 from tests.helpers import random_dna
 
 both_formats = pytest.mark.parametrize("mode", ["wb", "wc"], ids=["bam", "cram"])

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import analytics, spans
+from genstore.kernels.applications import analytics
+from genstore.kernels.sequences import spans
 from tests.reference import analytics as plain
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import bucket_table
-from genstore.kernels.bucket_table import LAYOUTS, BucketTable, Occupancy, TableShape
+from genstore.kernels.hashing import bucket_table
+from genstore.kernels.hashing.bucket_table import LAYOUTS, BucketTable, Occupancy, TableShape
 from tests.reference import bucket_table as plain
 from tests.reference.condensed import lists_of
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from genstore.kernels.buffers import recycled
+from genstore.kernels.compiling.buffers import recycled
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import genstore
 
 PACK = """
 import numpy as np
-from genstore.kernels import bases
+from genstore.kernels.sequences import bases
 print(bases.pack(np.frombuffer(b"CAAA", np.uint8))[0])
 """
 
@@ -31,22 +31,22 @@ def installed(tmp_path):
     return package / "kernels", run
 
 
-def test_a_kernel_is_compiled_once_and_again_when_damaged_or_when_what_it_imports_changes(
-    installed,
-):
+def test_a_kernel_is_compiled_once_and_again_when_damaged_or_when_any_kernel_changes(installed):
     kernels, run = installed
     assert [run(), run()] == [(1, True), (1, False)]
-    (stored,) = kernels.glob("__pycache__/*.nbc")  # and no kernel that was not needed
-    stored.write_bytes(stored.read_bytes()[:100])
+    (stored,) = kernels.glob("*/__pycache__/*.nbc")  # and no kernel that was not needed
+    code = bytearray(stored.read_bytes())
+    code[len(code) // 2] ^= 1
+    stored.write_bytes(code)
     assert run() == (1, True)
-    with (kernels / "jit.py").open("a") as source:
+    with (kernels / "exact/fingerprints.py").open("a") as source:  # as if it lent a constant
         source.write("# changed\n")
     assert run() == (1, True)
 
 
 def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(installed, tmp_path):
     kernels, run = installed
-    blocked = kernels / "__pycache__"
+    blocked = kernels / "sequences/__pycache__"
     blocked.touch()  # a file in the folder's place stops root too
     home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     assert [run(**home), run(**home)] == [(1, True), (1, False)]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from genstore.kernels import candidates, condensed, minhash
-from genstore.kernels.candidates import Queries, Targets
-from genstore.kernels.minhash import Sketching
-from genstore.sim.workers import Workers
+from genstore.jobs.workers import Workers
+from genstore.kernels.hashing import candidates, condensed, minhash
+from genstore.kernels.hashing.candidates import Queries, Targets
+from genstore.kernels.hashing.minhash import Sketching
 from tests.helpers import as_sequences, dna
 from tests.reference import candidates as plain
 from tests.reference.condensed import as_lists, build, lists_of

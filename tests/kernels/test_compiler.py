@@ -6,12 +6,13 @@ import sys
 import pytest
 
 from genstore import GenstoreError
-from genstore.kernels import minimizers
+from genstore.kernels.seeds import minimizers
 
 SCRIPT = """
 import numba.core.caching, numba.core.codegen, numba.core.cpu, numpy as np
 {change}
-from genstore.kernels import bases, vectors
+from genstore.kernels.compiling import vectors
+from genstore.kernels.sequences import bases
 print(bases.pack(np.frombuffer(b"CAAA", np.uint8))[0], len(bases._pack.stats.cache_hits))
 """
 

@@ -3,12 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genstore.io.shelf import Shelf
-from genstore.kernels import fingerprints, packing
-from genstore.kernels.fastx import Records
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.exact import fingerprints
+from genstore.kernels.formats.fastx import Records
+from genstore.kernels.sequences import packing
 from genstore.pipelines.filtering.em_index import EmIndex
 from genstore.pipelines.filtering.read_table import ReadTable
-from genstore.sim.workers import Workers
 from tests.helpers import as_sequences, dna
 from tests.reference import exact
 from tests.reference.bases import normalise

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import counting, kmers
-from genstore.kernels.intersection import intersect, locate
-from genstore.kernels.kmers import BINS
-from genstore.kernels.overlaps import without_overlap
-from genstore.kernels.read_starts import HASH_BITS, first_kmers
+from genstore.kernels.sequences.overlaps import without_overlap
+from genstore.kernels.streaming import counting, kmers
+from genstore.kernels.streaming.intersection import intersect, locate
+from genstore.kernels.streaming.kmers import BINS
+from genstore.kernels.streaming.read_starts import HASH_BITS, first_kmers
 from genstore.pipelines.profiling.store import KmerStore, Room, parts
 from tests.helpers import as_sequences, dna, mutate, random_dna
 from tests.kmers import packed, spelled

@@ -4,9 +4,10 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from genstore.kernels import dust, minhash
-from genstore.kernels.bases import Sequences
-from genstore.kernels.minhash import Sketching
+from genstore.kernels.hashing import minhash
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.kernels.sequences import dust
+from genstore.kernels.sequences.bases import Sequences
 from tests.helpers import as_sequences, dna, random_dna
 from tests.reference import dust as plain_dust
 from tests.reference import minhash as plain

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import minimizers
-from genstore.kernels.minimizers import Minimizers, Scheme
+from genstore.kernels.seeds import minimizers
+from genstore.kernels.seeds.minimizers import Minimizers, Scheme
 from genstore.pipelines.filtering.presets import PRESETS
 from tests.helpers import as_sequences, dna, random_dna
 from tests.reference import minimizers as reference

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels.multisplit import multisplit
+from genstore.kernels.devices.multisplit import multisplit
 from tests.reference import multisplit as reference
 
 

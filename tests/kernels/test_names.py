@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genstore.kernels import fastx, names
+from genstore.kernels.formats import fastx, names
 from tests.reference import names as reference
 
 stems = st.sampled_from(["", "a", "a/1", "SRR1.2", "b_"])

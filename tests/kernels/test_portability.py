@@ -10,7 +10,9 @@ SCRIPT = """
 import xxhash
 from genstore import example
 from genstore.io.fastx import FastxReader
-from genstore.kernels import dust, minhash, minimizers
+from genstore.kernels.hashing import minhash
+from genstore.kernels.seeds import minimizers
+from genstore.kernels.sequences import dust
 
 with FastxReader(example("nanopore_reads.fq.gz")) as reader:
     sequences = reader.take().sequences

@@ -5,14 +5,15 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genstore.kernels import fastx, sam
-from genstore.kernels.sam import Labels, Path, Placed, Vocabulary
+from genstore.kernels.formats import fastx, sam
+from genstore.kernels.formats.labels import Labels
+from genstore.kernels.formats.sam import Placed, Route, Vocabulary
 from tests.reference import sam as reference
 
 CONTIGS = ["chr1", "a_much_longer_name|with.marks"]
 WORDS = Vocabulary(
     Labels.of(CONTIGS),
-    Labels.of([f"\tZP:Z:{path.name}" for path in Path]),
+    Labels.of([f"\tZP:Z:{path.name}" for path in Route]),
     np.frombuffer(b"NMZP", np.uint8),
     match_score=2,
     writes_md=True,
@@ -45,7 +46,7 @@ fragments = st.tuples(
     suffixes,
     comments,
     st.tuples(sequences, sequences),
-    st.sampled_from(Path),
+    st.sampled_from(Route),
 )
 
 
@@ -74,7 +75,7 @@ def parsed(reads, fastq, width, newline):
 def test_records_and_mapper_input_equal_the_reference(given, mates, fastq, width, newline, seed):
     rng, reads, paths, places, expected, sent = random.Random(seed), [], [], [], [], []
     for stem, endings, comment, texts, path in given:
-        path = Path.NONMATCHING if path == Path.EXACT and not all(texts) else path
+        path = Route.NONMATCHING if path == Route.EXACT and not all(texts) else path
         own = [
             (
                 stem + end,
@@ -90,7 +91,7 @@ def test_records_and_mapper_input_equal_the_reference(given, mates, fastq, width
         named = [(CONTIGS[contig], *place[1:]) for place in where]
         tag = f"ZP:Z:{path.name}"
         expected += reference.records(own, path.name.lower(), named, tag, ("NM", "ZP"))
-        sent += reference.mapper_input(own, fastq) if path == Path.MAPPER else []
+        sent += reference.mapper_input(own, fastq) if path == Route.MAPPER else []
         reads, paths, places = reads + own, [*paths, path], places + where
     batch = [parsed(reads[mate::mates], fastq, width, newline) for mate in range(mates)]
     contigs, starts, reverse = np.array(places).T.copy()

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import sampling
+from genstore.kernels.sequences import sampling
 from tests.helpers import as_sequences, dna
 from tests.reference import sampling as reference
 

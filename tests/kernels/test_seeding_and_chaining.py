@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import chaining, seed_index, seeding
-from genstore.kernels.chaining import Verdict
-from genstore.kernels.minimizers import Scheme
-from genstore.kernels.seeding import NEVER, SeedRule
+from genstore.kernels.seeds import chaining, seed_index, seeding
+from genstore.kernels.seeds.chaining import Verdict
+from genstore.kernels.seeds.minimizers import Scheme
+from genstore.kernels.seeds.seeding import NEVER, SeedRule
 from genstore.pipelines.filtering import presets
 from tests.helpers import as_sequences, dna, either_strand, mutate, piece_of, random_dna
 from tests.reference import chaining as plain_chaining

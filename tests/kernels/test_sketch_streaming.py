@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genstore.kernels import sketch_streaming
-from genstore.kernels.counting import Counted
-from genstore.kernels.sketch_streaming import Held, Tables
+from genstore.kernels.streaming import sketch_streaming
+from genstore.kernels.streaming.counting import Counted
+from genstore.kernels.streaming.sketch_streaming import Held, Tables
 from tests.helpers import dna
 from tests.kmers import packed, spelled
 from tests.reference import kmers as reference_kmers

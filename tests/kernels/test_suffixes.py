@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genstore.kernels.cuda.seam import CpuDevices
+from genstore.kernels.devices.cpu import CpuDevices
 from genstore.kernels.suffixes import cpu
 from genstore.kernels.suffixes.kmers import Alphabet
 from genstore.kernels.suffixes.operations import Sorted, Working

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genstore.kernels import unified_index
+from genstore.kernels.seeds import unified_index
 from tests.helpers import as_sequences, dna, either_strand, mutate, piece_of, random_dna
 from tests.reference import unified_index as reference
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genstore.io.reference import Reference
-from genstore.kernels import uniqueness
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.seeds import uniqueness
 from genstore.pipelines.filtering import seed_map
 from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.sim.workers import Workers
 from tests.helpers import dna, write_fasta
 from tests.reference import uniqueness as reference
 

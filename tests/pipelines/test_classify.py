@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import genstore as gs
 from genstore.errors import CapacityError, ConfigError, InputError
 from genstore.io.reports import read_cami
-from genstore.kernels import calls
-from genstore.pipelines.classifying.database import Database
+from genstore.kernels.hashing import calls
+from genstore.pipelines.classifying.database import ClassifyDatabase
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
 from tests.reference.bases import reverse_complement
 from tests.taxa import write_dump
@@ -177,7 +177,7 @@ def test_on_the_fly_gives_the_same_calls(world, lines, bucket_size, layout):
 
 def test_partitions_and_turns_give_the_same_calls_and_work(world, lines, tmp_path):
     small = world.build(tmp_path / "small", memory="60 kB")
-    assert len(Database.open(small).partitions) > 4
+    assert len(ClassifyDatabase.open(small).partitions) > 4
     assert lines(small) == lines(small, memory="200 kB") == lines(memory="200 kB") == lines()
     whole, turns = (gs.classify(world.db, world.reads, gpus=2, memory=m) for m in (None, "200 kB"))
     assert turns._record.trace == whole._record.trace

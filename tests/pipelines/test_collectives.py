@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import genstore as gs
 from genstore.gpu.rings import find_rings
-from genstore.kernels.cuda.seam import CpuDevices
-from genstore.pipelines.collectives.executor import execute
+from genstore.kernels.devices.cpu import CpuDevices
 from genstore.sim.collective import KINDS, STRATEGIES
+from genstore.stages.executor import execute
 from tests.cuda.support import emulate_backend
 from tests.gpu.topologies import topologies
 from tests.reference import multisplit as reference

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import genstore as gs
-from genstore.kernels.verification import MAX_TRIES
+from genstore.kernels.exact.verification import MAX_TRIES
 from genstore.pipelines.filtering import em_index
 from tests.helpers import dna, either_strand, mutate, piece_of, random_dna, write_fasta, write_fastq
 from tests.reference import exact

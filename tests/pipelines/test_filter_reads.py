@@ -148,7 +148,7 @@ def test_the_report_and_a_pickle_hold_the_run(files, tmp_path):
     report = json.loads((tmp_path / "run.json").read_text())
     for key in ["seconds", "setup_seconds", "joules", "bottleneck", "flash_bytes", "link_bytes"]:
         assert report[key] == getattr(run, key)
-    assert report["format_version"] == 1
+    assert report["format_version"] == 3
     assert repr(pickle.loads(pickle.dumps(run))) == repr(run)
 
 

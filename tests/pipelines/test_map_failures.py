@@ -151,7 +151,7 @@ def test_a_mappers_failure_passes_through_the_encoder(files):
         ({"preset": "splice"}, "could lose reads"),
         ({"preset": "map-ont", "mode": "em"}, "is for preset 'sr'"),
         ({"read_group": r"@RG\tSM:x"}, "a read group is written as"),
-        ({"index": "missing"}, "no such file"),
+        ({"index": "missing"}, "no such index file"),
     ],
 )
 def test_bad_options(options, message, files):

@@ -11,7 +11,7 @@ import genstore as gs
 from genstore.cli import main
 from genstore.io.reports import read_cami
 from genstore.pipelines.profiling import duplicates
-from genstore.pipelines.profiling.database import Database
+from genstore.pipelines.profiling.database import ProfileDatabase
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
 from tests.kmers import spelled
 from tests.reference import kmers as reference
@@ -208,7 +208,7 @@ def test_each_step_leaves_the_kmers_that_the_reference_does(folder, tmp_path, k,
     (fasta := tmp_path / "g.fa").write_text(f">g|kraken:taxid|{PHAGE}\n{genome}\n")
     gs.build_database(fasta, kind="profile", out=tmp_path / "db", k=k, **taxa)
     stored = reference.count([genome], k)
-    assert spelled(*Database(tmp_path / "db").scan([range(4096)]), k) == list(stored)
+    assert spelled(*ProfileDatabase(tmp_path / "db").scan([range(4096)]), k) == list(stored)
 
     texts = reads_of(genome, 4, error=0.01)
     counts = reference.count(texts, k)

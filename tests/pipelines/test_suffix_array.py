@@ -177,7 +177,7 @@ def test_a_projection_that_does_not_fit_is_refused(human):
 
 def test_time_is_broken_down_by_step(human):
     steps = human.breakdown()["seconds"]
-    assert set(steps.index) == set(costs.Step)
+    assert set(steps.index) == set(costs.DoublingStep)
     assert steps.sum() == pytest.approx(human.seconds)
     assert "doublings" in repr(human)
 

@@ -1,6 +1,6 @@
 from itertools import product
 
-from genstore.kernels.fingerprints import _RADIX, _WEIGHTS
+from genstore.kernels.exact.fingerprints import _RADIX, _WEIGHTS
 from tests.reference.bases import normalise, reverse_complement
 
 

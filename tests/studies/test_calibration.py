@@ -3,8 +3,8 @@ import sys
 import pytest
 
 import genstore as gs
+from genstore.jobs.workers import usable_cores
 from genstore.pipelines.filtering.hardware import HOST_RATES
-from genstore.sim.workers import usable_cores
 from genstore.studies import calibration
 
 REFERENCE = gs.example("lambda.fa.gz")

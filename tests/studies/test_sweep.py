@@ -127,7 +127,7 @@ def test_a_point_that_fails_is_a_row_with_its_error(stated):
         ({"placement": "host", "placement.seed": "host"}, {}, "whole and in parts"),
         ({"drives": range(1, 10**12)}, {}, "at most"),
         (GRID, {"executor": "dask"}, "unknown executor"),
-        (GRID, {"executor": 4}, "a Dask Client"),
+        (GRID, {"executor": 4}, "a Dask client"),
         (GRID, {"workers": 0}, "greater than 0"),
         (GRID, {"cache": __file__}, "cannot cache"),
     ],

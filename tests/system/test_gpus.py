@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genstore as gs
-from genstore.pipelines.collectives.exchange import on_each_gpu
 from tests.system.pipelines import MB, dataset, pipeline, scan, sieve
 
 GB = 10**9
@@ -27,7 +26,10 @@ def loop(gpus=8, nbytes=GB // 10, strategy="optimal"):
     def rounds():
         for _ in range(2):
             works = [gs.Work(ops={"keys": (1 + g) * 10**6, "launches": 3}) for g in range(gpus)]
-            yield on_each_gpu("sort", works, [GB] * gpus)
+            yield [
+                gs.Stage(f"sort on GPU {gpu}", work, gpu=gpu, working_bytes=GB, step="sort")
+                for gpu, work in enumerate(works)
+            ]
             yield gs.Collective(
                 "swap", "all-to-all", np.full((gpus, gpus), nbytes), strategy=strategy
             )

@@ -4,7 +4,6 @@ import pytest
 
 import genstore as gs
 from genstore.cli import main
-from genstore.system import record
 from tests.system.pipelines import MB, scan, unit
 
 PAIRS = [
@@ -106,10 +105,7 @@ def test_a_reformatted_run_opens_and_a_damaged_one_does_not(run, tmp_path, monke
         (text.replace('"bytes_out": 0', '"bytes_out": 1'), "damaged or was edited"),
         (text.replace('"trace"', '"trice"'), "damaged"),
         ("[]", "not a saved run"),
-        (
-            text.replace('"format_version": 1', f'"format_version": {record.FORMAT_VERSION + 1}'),
-            "upgrade",
-        ),
+        (text.replace('"format_version": ', '"format_version": 1'), "upgrade"),
     ]:
         path.write_text(bad)
         with pytest.raises(gs.InputError, match=message):

@@ -3,14 +3,14 @@
 import functools
 import os
 import sys
-import warnings
 from ctypes import CDLL
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from genstore.errors import ConfigError, GenstoreWarning, choose
-from genstore.kernels.cuda.seam import CpuDevices, Devices
+from genstore.errors import ConfigError, choose, warn
+from genstore.kernels.devices.cpu import CpuDevices
+from genstore.kernels.devices.seam import Devices
 
 if TYPE_CHECKING:
     from genstore.kernels.cuda.driver import Driver
@@ -34,7 +34,7 @@ def open_devices(backend: str, count: int) -> Devices:
         if backend == "cuda":
             raise
         if not isinstance(problem, _NoGpu):
-            warnings.warn(f"running on the CPU, for {problem}", GenstoreWarning, stacklevel=2)
+            warn(f"running on the CPU, for {problem}")
         return CpuDevices(count)
     from genstore.kernels.cuda.devices import CudaDevices
 

@@ -1,5 +1,5 @@
 // The multi-bucket hash table with cooperative probing (thesis, Section 8.4). The twin of
-// kernels/bucket_table.py.
+// kernels/hashing/bucket_table.py.
 //
 // A key slot changes once, from empty to a key, so all threads agree on which slots are a key's and
 // in what order. A value cell only ever falls. Hence a stale read of either is harmless: an atomic

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from genstore.kernels import bucket_table as twin
-from genstore.kernels.bucket_table import BucketTable, Occupancy, TableShape, groups_for
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Buffer, Devices
 from genstore.kernels.cuda.source import WARP, Kernel
 from genstore.kernels.cuda.windows import Windows
-from genstore.kernels.minhash import Sketching
+from genstore.kernels.devices.seam import Buffer, Devices
+from genstore.kernels.hashing import bucket_table as twin
+from genstore.kernels.hashing.bucket_table import BucketTable, Occupancy, TableShape, groups_for
+from genstore.kernels.hashing.minhash import Sketching
 
 SKETCH_AND_INSERT = Kernel("bucket_table.cu", "sketch_and_insert")
 INSERT_PAIRS = Kernel("bucket_table.cu", "insert_pairs")

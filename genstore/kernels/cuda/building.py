@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import TableShape
-from genstore.kernels.condensed import Condensed
 from genstore.kernels.cuda.bucket_table import CudaTable
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Event
 from genstore.kernels.cuda.windows import WINDOWS_AT_ONCE, WindowBuffer, some
-from genstore.kernels.minhash import Sketching
+from genstore.kernels.devices.seam import Event
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.kernels.hashing.condensed import Condensed
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.kernels.sequences.bases import Sequences
 
 _LOAD = 0.9  # of the key slots, were every feature different
 _TABLE_SHARE = 0.3  # of the card's memory; condensing the table takes up to as much again

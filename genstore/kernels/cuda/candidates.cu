@@ -1,5 +1,5 @@
 // A warp finds a read's top candidates, and merges them with those from earlier in the chain
-// (thesis, Section 8.6). The twin of kernels/candidates.py, which defines a top list.
+// (thesis, Section 8.6). The twin of kernels/hashing/candidates.py, which defines a top list.
 #include "sorting.cuh"
 
 constexpr int MOST_RIVALS = 3;

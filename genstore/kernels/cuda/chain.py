@@ -11,24 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.bases import Sequences
-from genstore.kernels.candidates import Targets
-from genstore.kernels.condensed import Condensed
+from genstore.kernels.compiling.jit import Int64s, UInt32s
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import HOST
 from genstore.kernels.cuda.station import (
     CANDIDATE_WORDS,
+    ChainLink,
+    DeviceLookup,
+    DevicePiece,
+    DeviceRoom,
     DeviceTargets,
-    Lookup,
-    Piece,
-    Room,
-    Station,
 )
 from genstore.kernels.cuda.windows import WINDOWS_AT_ONCE, WindowBuffer, some
-from genstore.kernels.jit import Int64s, UInt32s
-from genstore.kernels.minhash import Sketching
+from genstore.kernels.devices.seam import HOST
+from genstore.kernels.hashing.candidates import Targets
+from genstore.kernels.hashing.condensed import Condensed
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.kernels.sequences.bases import Sequences
 
-FIRST_ROOM = Room(WINDOWS_AT_ONCE, 32 * WINDOWS_AT_ONCE)
+FIRST_ROOM = DeviceRoom(WINDOWS_AT_ONCE, 32 * WINDOWS_AT_ONCE)
 _MOST_HITS = 2**24  # a piece with more is halved, unless it is one read
 _BUFFERS = 2
 
@@ -37,7 +37,7 @@ class _Stop(NamedTuple):
     """A GPU's share of the database."""
 
     device: int
-    lookups: list[Lookup]
+    lookups: list[DeviceLookup]
     targets: DeviceTargets
 
 
@@ -50,7 +50,7 @@ class CudaChain:
         tables: Sequence[tuple[int, Condensed]],
         targets: Targets,
         sketching: Sketching,
-        room: Room = FIRST_ROOM,
+        room: DeviceRoom = FIRST_ROOM,
     ) -> None:
         self._targets, self._sketching, self._tables = targets, sketching, len(tables)
         self._windows_at_once = room.windows
@@ -58,7 +58,7 @@ class CudaChain:
         for device, table in tables:
             if not stops or stops[-1].device != device:
                 stops.append(_Stop(device, [], DeviceTargets.load(devices, device, targets)))
-            stops[-1].lookups.append(Lookup.load(devices, device, table))
+            stops[-1].lookups.append(DeviceLookup.load(devices, device, table))
         devices.synchronize()
         self._idle: queue.SimpleQueue[_Track] = queue.SimpleQueue()
         for _ in range(_BUFFERS):
@@ -106,7 +106,7 @@ class _Track:
     """
 
     def __init__(
-        self, devices: CudaDevices, stops: list[_Stop], sketching: Sketching, room: Room
+        self, devices: CudaDevices, stops: list[_Stop], sketching: Sketching, room: DeviceRoom
     ) -> None:
         self._devices, self._stops, self._sketching = devices, stops, sketching
         self._streams = [devices.stream(stop.device) for stop in stops]
@@ -114,10 +114,10 @@ class _Track:
         self._counts = devices.allocate(HOST, 1 + tables, np.int64)  # features, then hits
         self.allocate(room)
 
-    def allocate(self, room: Room) -> None:
+    def allocate(self, room: DeviceRoom) -> None:
         devices, first = self._devices, self._stops[0]
         self._stations = [
-            Station(devices, stream, room, self._sketching.size, stop.targets)
+            ChainLink(devices, stream, room, self._sketching.size, stop.targets)
             for stream, stop in zip(self._streams, self._stops, strict=True)
         ]
         self._windows = WindowBuffer(devices, first.device, room.windows, self._sketching)
@@ -150,7 +150,7 @@ class _Track:
         self._devices.synchronize(self._devices.record(last))
         return tops.array, self._counts.array
 
-    def _sketch(self, piece: Piece, windows: int) -> None:
+    def _sketch(self, piece: DevicePiece, windows: int) -> None:
         """Queue the piece's arrival on the first GPU, and its sketches with their first lookup."""
         devices, stream, lookup = self._devices, self._streams[0], self._stops[0].lookups[0]
         devices.copy(self._first_windows[: len(piece.first_windows)], piece.first_windows, stream)
@@ -160,7 +160,7 @@ class _Track:
         features = self._stations[0].sketch_and_find(lookup, sent, self._sketching, piece)
         devices.copy(features, self._counts[:1], stream)
 
-    def _search(self, pieces: list[Piece]) -> None:
+    def _search(self, pieces: list[DevicePiece]) -> None:
         """Queue the rest, on every GPU."""
         devices, table = self._devices, 0
         sketched = devices.record(self._streams[0])

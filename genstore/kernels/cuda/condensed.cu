@@ -1,5 +1,5 @@
 // Looking up sketches in a condensed table, and gathering their locations (thesis, Section 8.2.2).
-// The twin of kernels/condensed.py.
+// The twin of kernels/hashing/condensed.py.
 #include "minhash.cuh"
 
 // Features ascend and are uniform, so their top bits say within a few places where each lies.

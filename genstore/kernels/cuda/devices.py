@@ -10,8 +10,16 @@ from numpy.typing import DTypeLike, NDArray
 from genstore.errors import CapacityError
 from genstore.kernels.cuda.driver import Driver
 from genstore.kernels.cuda.ordering import Ledger
-from genstore.kernels.cuda.seam import HOST, Buffer, Devices, Event, Memory, Stream, check_alike
 from genstore.kernels.cuda.source import BLOCK, Kernel, LaunchError, Use
+from genstore.kernels.devices.seam import (
+    HOST,
+    Allocation,
+    Buffer,
+    Devices,
+    Event,
+    Stream,
+    check_alike,
+)
 
 T = TypeVar("T")
 
@@ -55,10 +63,10 @@ class CudaDevices(Devices):
         nbytes = length * dtype.itemsize
         if device == HOST:
             array = self.driver.allocate_pinned(self.card(0), nbytes)
-            memory = Memory(HOST, array.ctypes.data, array, on_access=self._ledger.touch)
+            memory = Allocation(HOST, array.ctypes.data, array, on_access=self._ledger.touch)
             return Buffer(memory, 0, length, dtype)
         address, owner = self._with_room(self.driver.allocate, self.card(device), nbytes)
-        return Buffer(Memory(device, address, None, owner), 0, length, dtype)
+        return Buffer(Allocation(device, address, None, owner), 0, length, dtype)
 
     def _with_room(self, call: Callable[..., T], *arguments: object) -> T:
         try:
@@ -220,7 +228,7 @@ class CudaDevices(Devices):
 
 
 def _pageable(array: NDArray[Any]) -> Buffer:
-    memory = Memory(HOST, array.ctypes.data, array.view(np.uint8))
+    memory = Allocation(HOST, array.ctypes.data, array.view(np.uint8))
     return Buffer(memory, 0, len(array), array.dtype)
 
 

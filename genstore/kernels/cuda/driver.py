@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genstore.errors import CapacityError
-from genstore.kernels.cuda.seam import Buffer
 from genstore.kernels.cuda.source import BLOCK, Kernel, text_of
+from genstore.kernels.devices.seam import Buffer
 
 # Grids hold this many times the threads that a card runs at once, which evens out uneven work.
 _WAVES = 4

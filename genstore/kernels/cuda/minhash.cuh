@@ -1,4 +1,4 @@
-// A warp sketches a window, in registers (thesis, Section 8.3.3). The twin of kernels/minhash.py.
+// A warp sketches a window, in registers (thesis, Section 8.3.3). The twin of kernels/hashing/minhash.py.
 #pragma once
 #include "sorting.cuh"
 

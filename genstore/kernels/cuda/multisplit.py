@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels import multisplit as twin
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Buffer, Devices
 from genstore.kernels.cuda.source import WARP, Kernel, LaunchError
+from genstore.kernels.devices import multisplit as twin
+from genstore.kernels.devices.seam import Buffer, Devices
 
 COUNT_PARTS = Kernel("multisplit.cu", "count_parts")
 SCATTER_PARTS = Kernel("multisplit.cu", "scatter_parts")

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from genstore.kernels.cuda.seam import Buffer, Memory, Stream
 from genstore.kernels.cuda.source import Use
+from genstore.kernels.devices.seam import Allocation, Buffer, Stream
 
 Clock = dict[Stream, int]  # how many of each stream's operations are known to be done
 
@@ -29,7 +29,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._clocks: dict[Stream, Clock] = {}
-        self._pending: dict[Memory, dict[_Access, tuple[int, str]]] = {}
+        self._pending: dict[Allocation, dict[_Access, tuple[int, str]]] = {}
         self._lock = threading.RLock()
 
     def now(self, stream: Stream) -> Clock:

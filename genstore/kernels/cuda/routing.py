@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.compiling.jit import Bytes, Int64s, UInt32s, indices, kernel, unsigned
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.multisplit import multisplit
-from genstore.kernels.cuda.seam import Buffer, Devices
 from genstore.kernels.cuda.source import Kernel
-from genstore.kernels.jit import Bytes, Int64s, UInt32s, indices, kernel, unsigned
-from genstore.kernels.minhash import GOLDEN, mix
+from genstore.kernels.devices.seam import Buffer, Devices
+from genstore.kernels.hashing.minhash import GOLDEN, mix
 
 ASSIGN_OWNERS = Kernel("routing.cu", "assign_owners")
 PLACE_COUNTS = Kernel("routing.cu", "place_counts")

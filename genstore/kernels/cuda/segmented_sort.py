@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Buffer, Stream
 from genstore.kernels.cuda.source import BLOCK, WARP, Kernel
+from genstore.kernels.devices.seam import Buffer, Stream
 
 CLASSIFY_SEGMENTS = Kernel("segmented_sort.cu", "classify_segments")
 SORT_BY_WARP = [Kernel("segmented_sort.cu", f"sort_up_to_{most}") for most in (32, 128, 512)]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.cuda.seam import Buffer
+from genstore.kernels.devices.seam import Buffer
 
 FOLDER = Path(__file__).parent
 BLOCK, WARP = 256, 32  # threads, as in common.cuh

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.candidates import Targets
-from genstore.kernels.condensed import Condensed
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Buffer, Stream
 from genstore.kernels.cuda.segmented_sort import SegmentedSort
 from genstore.kernels.cuda.source import WARP, Kernel
 from genstore.kernels.cuda.windows import Windows
-from genstore.kernels.minhash import Sketching
+from genstore.kernels.devices.seam import Buffer, Stream
+from genstore.kernels.hashing.candidates import Targets
+from genstore.kernels.hashing.condensed import Condensed
+from genstore.kernels.hashing.minhash import Sketching
 
 FILL_DIRECTORY = Kernel("condensed.cu", "fill_directory")
 SKETCH_AND_FIND = Kernel("condensed.cu", "sketch_and_find")
@@ -23,7 +23,7 @@ _FEATURES_AN_ENTRY = 4  # of the directory, to twice as many: about one 32-byte 
 CANDIDATE_WORDS = 4
 
 
-class Lookup(NamedTuple):
+class DeviceLookup(NamedTuple):
     """A condensed table on a GPU, as in condensed.cu."""
 
     features: Buffer
@@ -33,7 +33,7 @@ class Lookup(NamedTuple):
     locations: Buffer
 
     @classmethod
-    def load(cls, devices: CudaDevices, device: int, table: Condensed) -> "Lookup":
+    def load(cls, devices: CudaDevices, device: int, table: Condensed) -> "DeviceLookup":
         """Ready once the device's main stream is idle."""
         features, counts, locations = (devices.upload(device, array) for array in table[:3])
         bits = max((len(features) // _FEATURES_AN_ENTRY).bit_length() - 1, 0)
@@ -61,7 +61,7 @@ class DeviceTargets(NamedTuple):
         return cls(first_windows, devices.upload(device, targets.groups), sequences, rivals)
 
 
-class Piece(NamedTuple):
+class DevicePiece(NamedTuple):
     """What passes along the chain for some reads. Each read's windows are adjacent."""
 
     first_windows: Buffer
@@ -70,7 +70,7 @@ class Piece(NamedTuple):
     tops: Buffer
 
 
-class Room(NamedTuple):
+class DeviceRoom(NamedTuple):
     """How much a piece may have, of reads or windows and of hits in one table."""
 
     windows: int
@@ -83,17 +83,24 @@ class _Lists(NamedTuple):
     size: int
 
 
-class Station:
+class ChainLink:
     """All the memory that one piece needs on one GPU. Its work is queued on `stream`."""
 
     def __init__(
-        self, devices: CudaDevices, stream: Stream, room: Room, size: int, targets: DeviceTargets
+        self,
+        devices: CudaDevices,
+        stream: Stream,
+        room: DeviceRoom,
+        size: int,
+        targets: DeviceTargets,
     ) -> None:
         self._stream, self._devices, self._targets = stream, devices, targets
         device, most = stream.device, room.windows
         self._top_words = (targets.rivals + 1) * CANDIDATE_WORDS
         lengths = most + 1, most, most * size, most * self._top_words
-        self._piece = Piece(*(devices.allocate(device, length, np.uint32) for length in lengths))
+        self._piece = DevicePiece(
+            *(devices.allocate(device, length, np.uint32) for length in lengths)
+        )
         self._found = _Lists(
             lists=devices.allocate(device, most * size, np.uint64),
             window_hits=devices.allocate(device, most, np.uint32),
@@ -105,12 +112,12 @@ class Station:
         self._sort = SegmentedSort(devices, stream, most, room.hits)
         self._features = devices.allocate(device, 1, np.uint64)
 
-    def piece(self, reads: int, windows: int) -> Piece:
+    def piece(self, reads: int, windows: int) -> DevicePiece:
         lengths = reads + 1, reads, windows * self._found.size, reads * self._top_words
-        return Piece(*(whole[:n] for whole, n in zip(self._piece, lengths, strict=True)))
+        return DevicePiece(*(whole[:n] for whole, n in zip(self._piece, lengths, strict=True)))
 
     def sketch_and_find(
-        self, lookup: Lookup, windows: Windows, sketching: Sketching, piece: Piece
+        self, lookup: DeviceLookup, windows: Windows, sketching: Sketching, piece: DevicePiece
     ) -> Buffer:
         """Fill the piece's sketches too. Gives the number of their features."""
         self._devices.fill(self._features, 0, self._stream)
@@ -118,11 +125,11 @@ class Station:
         self._launch(SKETCH_AND_FIND, windows.number, lookup, windows, sketching, *outputs)
         return self._features.view(np.int64)
 
-    def find(self, lookup: Lookup, piece: Piece) -> None:
+    def find(self, lookup: DeviceLookup, piece: DevicePiece) -> None:
         windows = len(piece.sketches) // self._found.size
         self._launch(FIND_SKETCHED, windows, lookup, piece.sketches, windows, self._found)
 
-    def gather_and_sort(self, lookup: Lookup, piece: Piece) -> Buffer:
+    def gather_and_sort(self, lookup: DeviceLookup, piece: DevicePiece) -> Buffer:
         """The hits that were last found. Gives their number; past the room, none is gathered."""
         reads, windows = len(piece.spans), len(piece.sketches) // self._found.size
         offsets, bounds = self._offsets[: windows + 1], self._bounds[: reads + 1]
@@ -132,7 +139,7 @@ class Station:
         self._sort(self._hits, bounds[:-1], bounds[1:])
         return offsets[-1:]
 
-    def offer(self, piece: Piece) -> None:
+    def offer(self, piece: DevicePiece) -> None:
         """Improve the piece's top lists by the hits that were last gathered."""
         reads = len(piece.spans)
         inputs = self._targets, self._hits, self._bounds, piece.spans, reads

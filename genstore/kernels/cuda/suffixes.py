@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.compiling.jit import Int64s, UInt64s
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Buffer, Devices
 from genstore.kernels.cuda.source import Kernel
-from genstore.kernels.jit import Int64s, UInt64s
+from genstore.kernels.devices.seam import Buffer, Devices
 from genstore.kernels.suffixes.cpu import CpuOperations, Mapper
 from genstore.kernels.suffixes.kmers import Alphabet
 from genstore.kernels.suffixes.operations import Operations, Share, Sorted, Working

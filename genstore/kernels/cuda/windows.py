@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.bases import Sequences
-from genstore.kernels.cuda.seam import HOST, Buffer, Devices, Stream
-from genstore.kernels.jit import Bytes, Int64s, indices, kernel
-from genstore.kernels.minhash import MAX_WINDOW, Sketching
+from genstore.kernels.compiling.jit import Bytes, Int64s, indices, kernel
+from genstore.kernels.devices.seam import HOST, Buffer, Devices, Stream
+from genstore.kernels.hashing.minhash import MAX_WINDOW, Sketching
+from genstore.kernels.sequences.bases import Sequences
 
 WINDOWS_AT_ONCE = 2**16  # 8 MiB of rows: several times the warps that any GPU runs at once
 

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from genstore.kernels.cuda.seam import Buffer, Devices
-from genstore.kernels.jit import Bytes, Int64s, UInt64s
+from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s
+from genstore.kernels.devices.seam import Buffer, Devices
 from genstore.kernels.suffixes import kmers, ranking, sorting
-from genstore.kernels.suffixes.kmers import GROUP, Alphabet, Bins, Dealt, Packed
+from genstore.kernels.suffixes.kmers import GROUP, Alphabet, Dealt, KmerBins, Packed
 from genstore.kernels.suffixes.operations import Share, Sorted, Working
 from genstore.kernels.suffixes.ranking import Ranked
-from genstore.kernels.suffixes.sorting import Room
+from genstore.kernels.suffixes.sorting import SortingRoom
 
 T = TypeVar("T")
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -56,7 +56,7 @@ class CpuOperations:
     def _sort_dealt(self, text: Packed, dealt: Dealt, heads: Bytes) -> None:
         """Deal the suffixes into bins, and sort each."""
         count = len(dealt.suffixes)
-        bins, cuts = Bins.of(text, count), self._cuts(count)
+        bins, cuts = KmerBins.of(text, count), self._cuts(count)
         table = np.zeros((len(cuts) - 1, 2**bins.bits), np.uint32)
         self._each(lambda i, a, b: kmers.count(text, a, b, bins, table[i]), cuts)
         bounds = np.zeros(2**bins.bits + 1, np.uint32)
@@ -68,7 +68,7 @@ class CpuOperations:
 
         def sort_bins(_: int, a: int, b: int) -> None:
             own = bounds[a : b + 1]
-            room = Room.of(np.diff(own).max())
+            room = SortingRoom.of(np.diff(own).max())
             kmers.sort_bins(text, bins, own, dealt, heads, room, np.empty_like(room.suffixes))
 
         starts = np.array(self._cuts(count, _FINER), np.uint32)
@@ -80,7 +80,7 @@ class CpuOperations:
         starts = np.searchsorted(ranks, ranks[self._cuts(len(ranks))[:-1]]).tolist()
         self._each(
             lambda _, a, b: sorting.sort_buckets(
-                ranks[a:b], by[a:b], suffixes[a:b], heads[a:b], Room.of(b - a)
+                ranks[a:b], by[a:b], suffixes[a:b], heads[a:b], SortingRoom.of(b - a)
             ),
             [*starts, len(ranks)],
         )

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.intrinsics import prefetch
-from genstore.kernels.jit import (
+from genstore.kernels.compiling.intrinsics import prefetch
+from genstore.kernels.compiling.jit import (
     Bytes,
     Flags,
     UInt32s,
@@ -23,7 +23,7 @@ from genstore.kernels.jit import (
     unsigned,
 )
 from genstore.kernels.suffixes.ranking import ahead
-from genstore.kernels.suffixes.sorting import Room, sort_bucket
+from genstore.kernels.suffixes.sorting import SortingRoom, sort_bucket
 
 _WORD_BITS = 64
 GROUP = _WORD_BITS  # letters that fill whole words, whatever their bits
@@ -76,7 +76,7 @@ class Dealt(NamedTuple):
     first: int
 
 
-class Bins(NamedTuple):
+class KmerBins(NamedTuple):
     """A key's bin is its `bits` from `shift` up."""
 
     bits: int
@@ -131,14 +131,16 @@ def _key(text: Packed, start: Any) -> Any:
 
 
 @kernel
-def count(text: Packed, start: int, end: int, bins: Bins, sizes: UInt32s) -> None:
+def count(text: Packed, start: int, end: int, bins: KmerBins, sizes: UInt32s) -> None:
     """Count the k-mers from `start` to `end` by their bins."""
     for i in range(start, end):
         sizes[_key(text, i) >> unsigned(bins.shift)] += 1
 
 
 @kernel
-def deal(text: Packed, start: int, end: int, bins: Bins, cursors: UInt32s, dealt: Dealt) -> None:
+def deal(
+    text: Packed, start: int, end: int, bins: KmerBins, cursors: UInt32s, dealt: Dealt
+) -> None:
     """Put what `count` counted at its bin's cursor."""
     suffixes, keys, first = dealt
     for i in range(start, end):
@@ -153,7 +155,13 @@ def deal(text: Packed, start: int, end: int, bins: Bins, cursors: UInt32s, dealt
 
 @kernel
 def sort_bins(
-    text: Packed, bins: Bins, bounds: UInt32s, dealt: Dealt, heads: Bytes, room: Room, ties: UInt32s
+    text: Packed,
+    bins: KmerBins,
+    bounds: UInt32s,
+    dealt: Dealt,
+    heads: Bytes,
+    room: SortingRoom,
+    ties: UInt32s,
 ) -> None:
     """Sort each stretch between two neighbours in `bounds`. `ties` is as long as the `room`."""
     rest = (unsigned(1) << unsigned(bins.shift - _CARRIED_BITS)) - unsigned(1)
@@ -171,7 +179,9 @@ def sort_bins(
 
 
 @inlined
-def _sort_ties(tied: UInt32s, keys: UInt32s, suffixes: UInt32s, heads: Bytes, room: Room) -> None:
+def _sort_ties(
+    tied: UInt32s, keys: UInt32s, suffixes: UInt32s, heads: Bytes, room: SortingRoom
+) -> None:
     """Sort each bucket whose places are listed in `tied`."""
     done = 0
     for j in range(1, len(tied) + 1):

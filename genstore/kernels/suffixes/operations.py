@@ -8,8 +8,8 @@ each back end leaves each suffix on the same GPU.
 
 from typing import NamedTuple, Protocol
 
-from genstore.kernels.cuda.seam import Buffer
-from genstore.kernels.jit import Int64s, UInt64s
+from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.suffixes.kmers import Alphabet
 
 

@@ -8,8 +8,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.intrinsics import prefetch
-from genstore.kernels.jit import Bytes, UInt32s, indices, inlined, inner, kernel, signed, unsigned
+from genstore.kernels.compiling.intrinsics import prefetch
+from genstore.kernels.compiling.jit import (
+    Bytes,
+    UInt32s,
+    indices,
+    inlined,
+    inner,
+    kernel,
+    signed,
+    unsigned,
+)
 
 Keys = NDArray[np.unsignedinteger[Any]]
 
@@ -19,7 +28,7 @@ _STRIDE = 128  # by which long runs of equal numbers are skipped
 _AHEAD = 4  # places: a line is asked for shortly before a digit's output reaches it
 
 
-class Room(NamedTuple):
+class SortingRoom(NamedTuple):
     """A sort's scratch space. Only as much is touched as its largest bucket needs."""
 
     keys: UInt32s
@@ -33,7 +42,9 @@ class Room(NamedTuple):
 
 
 @kernel
-def sort_buckets(ranks: UInt32s, keys: Keys, suffixes: UInt32s, heads: Bytes, room: Room) -> None:
+def sort_buckets(
+    ranks: UInt32s, keys: Keys, suffixes: UInt32s, heads: Bytes, room: SortingRoom
+) -> None:
     """Sort each run of one rank."""
     start = 0
     while start < len(ranks):
@@ -71,7 +82,7 @@ def _end_of_run(ranks: UInt32s, start: int) -> int:
 
 
 @inlined
-def sort_bucket(keys: Keys, suffixes: UInt32s, heads: Bytes, room: Room) -> None:
+def sort_bucket(keys: Keys, suffixes: UInt32s, heads: Bytes, room: SortingRoom) -> None:
     """Sort in linear time, whatever the keys, and mark the buckets into which this one splits."""
     if len(keys) <= _MOST_INSERTED:
         _insertion_sort(keys, suffixes)
@@ -99,7 +110,7 @@ def _insertion_sort(keys: Keys, suffixes: UInt32s) -> None:
 
 
 @inner
-def _sort_many(keys: Keys, suffixes: UInt32s, room: Room) -> None:
+def _sort_many(keys: Keys, suffixes: UInt32s, room: SortingRoom) -> None:
     # In a run of one letter or a tandem repeat, most of a bucket shares one key round after round.
     common = keys[len(keys) // 2]
     if common == keys[len(keys) // 4] and common == keys[len(keys) * 3 // 4]:
@@ -111,7 +122,7 @@ def _sort_many(keys: Keys, suffixes: UInt32s, room: Room) -> None:
 
 
 @inner
-def _set_apart(keys: Keys, suffixes: UInt32s, common: Any, room: Room) -> tuple[int, int]:
+def _set_apart(keys: Keys, suffixes: UInt32s, common: Any, room: SortingRoom) -> tuple[int, int]:
     """Order the keys as below, equal to and above `common`; say where the equal ones lie."""
     equal = others = below = 0
     while equal + _STRIDE <= len(keys) and not _differing(keys[equal : equal + _STRIDE], common):
@@ -139,7 +150,7 @@ def _set_apart(keys: Keys, suffixes: UInt32s, common: Any, room: Room) -> tuple[
 
 
 @inner
-def _radix_sort(keys: Keys, suffixes: UInt32s, room: Room) -> None:
+def _radix_sort(keys: Keys, suffixes: UInt32s, room: SortingRoom) -> None:
     """From the lowest digit up, over the bits in which the keys differ."""
     if len(keys) <= _MOST_INSERTED:
         _insertion_sort(keys, suffixes)

@@ -8,31 +8,37 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from genstore.errors import choose
 from genstore.io.shelf import let_go
-from genstore.kernels import candidates, condensed, minhash
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import TableShape
-from genstore.kernels.candidates import Queries, Targets
-from genstore.kernels.condensed import Condensed
-from genstore.kernels.cuda.backends import BACKENDS, open_devices
-from genstore.kernels.jit import Int64s, UInt32s, UInt64s
-from genstore.kernels.minhash import Sketching
-from genstore.sim.workers import Workers
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Int64s, UInt32s, UInt64s
+from genstore.kernels.hashing import candidates, condensed, minhash
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.kernels.hashing.candidates import Queries, Targets
+from genstore.kernels.hashing.condensed import Condensed
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.kernels.sequences.bases import Sequences
 
 
 class Found(NamedTuple):
-    """A batch's top lists, the features in its sketches, and the locations that each table gave."""
+    """A batch's top lists, the features in its sketches, and the locations that each table gave.
+
+    It has its `queries` as long as tables are still to be searched.
+    """
 
     tops: UInt32s
     features: int
     locations: Int64s
+    queries: Queries | None = None
 
 
 class Chain(Protocol):
     """Tables that are ready for queries, from several threads at once."""
 
-    def query(self, mates: Sequence[Sequences], spans: UInt32s) -> Found: ...
+    def sketch(self, mates: Sequence[Sequences], spans: UInt32s) -> Found:
+        """Real GPUs are given all of a batch's steps at once, so they leave nothing to `search`."""
+
+    def search(self, found: Found, gpu: int) -> None:
+        """Improve `found` by one GPU's tables."""
 
     def close(self) -> None: ...
 
@@ -83,27 +89,26 @@ class CpuBackend:
         self, tables: Sequence[tuple[int, Condensed]], targets: Targets, sketching: Sketching
     ) -> Chain:
         lookups = self._workers.map(lambda table: condensed.lookup_of(table[1], let_go), tables)
-        return _CpuChain(list(lookups), targets, sketching)
+        return _CpuChain(list(lookups), [gpu for gpu, _ in tables], targets, sketching)
 
 
 class _CpuChain(NamedTuple):
     lookups: list[condensed.Lookup]
+    gpus: list[int]
     targets: Targets
     sketching: Sketching
 
-    def query(self, mates: Sequence[Sequences], spans: UInt32s) -> Found:
+    def sketch(self, mates: Sequence[Sequences], spans: UInt32s) -> Found:
         queries = Queries.of([minhash.sketch(mate, self.sketching) for mate in mates], spans)
-        tops = self.targets.no_tops(len(spans))
-        counts = [candidates.offer(queries, table, self.targets, tops) for table in self.lookups]
-        return Found(tops, len(queries.features), np.array(counts, np.int64))
+        tops, locations = self.targets.no_tops(len(spans)), np.zeros(len(self.gpus), np.int64)
+        return Found(tops, len(queries.features), locations, queries)
+
+    def search(self, found: Found, gpu: int) -> None:
+        for i, lookup in enumerate(self.lookups):
+            if self.gpus[i] == gpu and found.queries is not None:
+                found.locations[i] = candidates.offer(
+                    found.queries, lookup, self.targets, found.tops
+                )
 
     def close(self) -> None:
         self.lookups.clear()
-
-
-def choose_backend(name: str, workers: Workers) -> Backend:
-    if open_devices(name, 1).backend == "cpu":
-        return CpuBackend(workers)
-    from genstore.pipelines.classifying.cuda import CudaBackend
-
-    return CudaBackend(workers, may_yield=choose("back end", name, BACKENDS) == "auto")

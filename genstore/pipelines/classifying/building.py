@@ -9,25 +9,26 @@ from itertools import chain, pairwise
 
 import numpy as np
 
+from genstore import quantities
 from genstore.errors import CapacityError, InputError
 from genstore.io.catalogue import Catalogue
 from genstore.io.container import ContainerWriter
 from genstore.io.excerpts import Excerpts
 from genstore.io.genomes import Genomes
 from genstore.io.paths import PathLike
-from genstore.kernels import condensed, dust
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import TableShape
-from genstore.kernels.jit import Int64s
-from genstore.kernels.minhash import NONE
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers, as_executor, run_ahead
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.hashing import condensed
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.kernels.hashing.minhash import NONE
+from genstore.kernels.sequences import dust
+from genstore.kernels.sequences.bases import Sequences
 from genstore.pipelines.classifying import database
-from genstore.pipelines.classifying.backend import Backend, choose_backend
-from genstore.pipelines.classifying.database import Database, Partition
+from genstore.pipelines.classifying.backend import Backend
+from genstore.pipelines.classifying.cuda import choose_backend
+from genstore.pipelines.classifying.database import ClassifyDatabase, Partition
 from genstore.pipelines.classifying.presets import Parameters
-from genstore.pipelines.classifying.remote import as_executor, in_order
-from genstore.sim import quantities
-from genstore.sim.workers import Workers
 
 # 7.5 Gbp by default, about what the thesis puts on one GPU. Its locations have 32-bit offsets.
 _MOST_WINDOWS = 2**26
@@ -77,7 +78,7 @@ class Builder:
     executor: Executor | None = None
     shape: TableShape = TableShape()  # noqa: RUF009
 
-    def in_memory(self, genomes: Genomes) -> Database:
+    def in_memory(self, genomes: Genomes) -> ClassifyDatabase:
         """On the fly: no file is written."""
         genomes = self._in_turns(genomes)
         catalogue, partitions = genomes.catalogue, []
@@ -87,10 +88,10 @@ class Builder:
             nbytes += partition.table.locations.nbytes
             self.budget.take("a database built on the fly", nbytes)
             partitions.append(partition)
-        return Database(catalogue, self.parameters, partitions)
+        return ClassifyDatabase(catalogue, self.parameters, partitions)
 
     def store(
-        self, genomes: Genomes, writer: ContainerWriter, parts: int, old: Database | None
+        self, genomes: Genomes, writer: ContainerWriter, parts: int, old: ClassifyDatabase | None
     ) -> dict[str, int]:
         """The genomes go into `parts` partitions or more, after those of an `old` database."""
         genomes = self._in_turns(genomes)
@@ -164,7 +165,7 @@ class Builder:
         backend = choose_backend(self.backend, self.workers)
         if self.executor is None:
             return (order.build(backend, self.workers) for order in orders)
-        return in_order(self.executor, partial(_build_remotely, self.backend), orders)
+        return run_ahead(self.executor, partial(_build_remotely, self.backend), orders)
 
     def _joined(self, old: Partition, new: Partition) -> Partition:
         limit = self.parameters.max_locations
@@ -184,7 +185,7 @@ def builder(
     **sizes: int,
 ) -> Callable[[Genomes, ContainerWriter], dict[str, int]]:
     """The classifier's side of `build_database`. `sizes` are the fields of `Parameters`."""
-    old = None if add_to is None else Database.open(add_to)
+    old = None if add_to is None else ClassifyDatabase.open(add_to)
     parameters = Parameters.chosen(old.parameters if old else None, preset=preset, **sizes)
     store = Builder(parameters, workers, budget, backend, as_executor(executor)).store
     return partial(store, parts=quantities.whole("partitions", partitions), old=old)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore import quantities
 from genstore.errors import ConfigError, unknown
 from genstore.io.catalogue import Catalogue
 from genstore.io.numbers import whole_number
 from genstore.io.taxonomy import Taxonomy
-from genstore.sim import quantities
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,22 +1,27 @@
-"""The classifier's back end on real GPUs."""
+"""The classifier's back end on real GPUs, and the choice between that and the CPU."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 
-from genstore.errors import CapacityError, GenstoreWarning
+from genstore.errors import CapacityError, choose, warn
 from genstore.io.shelf import let_go
-from genstore.kernels import condensed
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import TableShape
-from genstore.kernels.candidates import Targets
-from genstore.kernels.condensed import Condensed
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import UInt32s
 from genstore.kernels.cuda import backends, building
 from genstore.kernels.cuda.chain import CudaChain
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.jit import UInt32s
-from genstore.kernels.minhash import Sketching
-from genstore.pipelines.classifying.backend import Chain, CpuBackend, Found
-from genstore.sim.workers import Workers
+from genstore.kernels.hashing import condensed
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.kernels.hashing.candidates import Targets
+from genstore.kernels.hashing.condensed import Condensed
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.kernels.sequences.bases import Sequences
+from genstore.pipelines.classifying.backend import Backend, Chain, CpuBackend, Found
+
+
+def choose_backend(name: str, workers: Workers) -> Backend:
+    if backends.open_devices(name, 1).backend == "cpu":
+        return CpuBackend(workers)
+    return CudaBackend(workers, may_yield=choose("back end", name, backends.BACKENDS) == "auto")
 
 
 class CudaBackend:
@@ -47,7 +52,7 @@ class CudaBackend:
         except CapacityError as error:
             if not self._may_yield:
                 raise
-            warnings.warn(f"searching on the CPU, for {error}", GenstoreWarning, stacklevel=2)
+            warn(f"searching on the CPU, for {error}")
             return CpuBackend(self._workers).load(tables, targets, sketching)
         for _, table in tables:
             for array in table[:3]:
@@ -59,8 +64,11 @@ class _Loaded:
     def __init__(self, chain: CudaChain) -> None:
         self._chain = chain
 
-    def query(self, mates: Sequence[Sequences], spans: UInt32s) -> Found:
+    def sketch(self, mates: Sequence[Sequences], spans: UInt32s) -> Found:
         return Found(*self._chain.query(mates, spans))
+
+    def search(self, found: Found, gpu: int) -> None:
+        pass
 
     def close(self) -> None:
         del self._chain  # and with it the GPUs' memory

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.errors import CapacityError, InputError
+from genstore.errors import CapacityError
 from genstore.io.catalogue import Catalogue
-from genstore.io.container import ContainerWriter, is_container, read_container
-from genstore.io.paths import PathLike, display_name, is_file
+from genstore.io.container import ContainerWriter, open_container
+from genstore.io.paths import PathLike
 from genstore.io.shelf import let_go
-from genstore.kernels import condensed
-from genstore.kernels.condensed import Condensed
-from genstore.kernels.jit import Flags, Int64s
+from genstore.kernels.compiling.jit import Flags, Int64s
+from genstore.kernels.hashing import condensed
+from genstore.kernels.hashing.condensed import Condensed
 from genstore.pipelines.classifying.presets import Parameters
 
 KIND = "genstore classify database"
@@ -31,7 +31,7 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Database:
+class ClassifyDatabase:
     """`path` is None for one that was built on the fly."""
 
     catalogue: Catalogue
@@ -40,16 +40,9 @@ class Database:
     path: PathLike | None = None
 
     @classmethod
-    def open(cls, path: PathLike) -> "Database":
-        remedy = "build one with `genstore build --for classify`"
-        if not is_container(path):
-            problem = "not a database" if is_file(path) else "no such database file"
-            raise InputError(
-                display_name(path), f"{problem}; {remedy}, or give genomes with --taxonomy"
-            )
-        stored = read_container(path)
-        if stored.kind != KIND:
-            raise InputError(path, f"this is a {stored.kind}; {remedy}")
+    def open(cls, path: PathLike) -> "ClassifyDatabase":
+        remedy = "build one with `genstore build --for classify`, or give genomes with --taxonomy"
+        stored = open_container(path, [KIND], remedy)
         partitions = []
         for i, entry in enumerate(stored.source["partitions"]):
             features, counts, locations = (stored.arrays[f"{name}.{i}"] for name in _ARRAYS)

@@ -10,12 +10,12 @@ Building on the fly (Figure 8.5), for each GPU:
     genomes -> parse -> | PCIe | -> insert
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from genstore.kernels.bucket_table import KEY_BYTES, TableShape
+from genstore.kernels.hashing.bucket_table import KEY_BYTES, TableShape
 from genstore.pipelines.classifying.placing import LOCATION_BYTES, POINTER_BYTES
 from genstore.sim.graph import Dataset, Stage
 from genstore.sim.work import Work
@@ -52,27 +52,41 @@ HOST_RATES = {
 }
 
 
-class Counts(NamedTuple):
-    """What a batch of reads came to. `locations` has one entry for each GPU."""
+@dataclass
+class Counts:
+    """What a batch of reads comes to as it passes. `locations` has one entry for each GPU."""
 
     reads: int
     nbytes: int
     bases: int
     windows: int
     features: int
-    locations: Sequence[int]
+    locations: list[int]
     masked_bases: int = 0
 
 
-class Answer(NamedTuple):
-    """A batch's counts, and what the host is to receive of it."""
+class Kernels:
+    """What the stages do to a batch. These do nothing, for batches that are stated `Counts`."""
 
-    counts: Counts
-    payload: Any = None
+    def parse(self, batch: Any) -> Any:
+        """Gives the `Counts` that the others are given."""
+        return batch
+
+    def sketch(self, counts: Any) -> None:
+        pass
+
+    def search(self, counts: Any, gpu: int) -> None:
+        """A GPU's three steps. On a CPU they are one pass, which counts the hits as it goes."""
+
+    def assign(self, counts: Any) -> Any:
+        pass
+
+    def receive(self, assigned: Any) -> None:
+        pass
 
 
 @dataclass(frozen=True)
-class Tables:
+class GpuTables:
     """The simulated GPUs' tables: condensed ones, or multi-bucket ones of a `shape`.
 
     Attributes:
@@ -84,36 +98,35 @@ class Tables:
     entries: int
     shape: TableShape | None = None
 
-    def stages(
-        self,
-        reads: Dataset | Stage,
-        answer: Callable[[Any], Answer],
-        receive: Callable[[Any], None],
-    ) -> Stage:
-        """The last stage of the chain.
+    def stages(self, reads: Dataset | Stage, kernels: Kernels) -> Stage:
+        """The last stage of the chain."""
 
-        `answer` takes a batch through all the real kernels while it is in one core's cache, and
-        the later stages are charged from its counts. `receive` gets each payload in order.
-        """
-
-        def parse(batch: Any) -> tuple[Answer, Work]:
-            counts = (answered := answer(batch)).counts
+        def parse(batch: Any) -> tuple[Counts, Work]:
+            counts = kernels.parse(batch)
             ops = {"parsed_bytes": counts.nbytes, "masked_bases": counts.masked_bases}
-            return answered, Work(counts.bases, ops)
+            return counts, Work(counts.bases, ops)
 
-        def assign(answers: Iterator[Answer]) -> Iterator[tuple[None, Work]]:
-            for counts, payload in answers:
-                receive(payload)
-                yield None, Work(ops={"assigned_reads": counts.reads})
+        def sketch(counts: Counts) -> tuple[Counts, Work]:
+            """On a GPU it shares a kernel with the first lookup. Its launch is the batch's copy."""
+            kernels.sketch(counts)
+            ops = {"sketched_windows": counts.windows} | _launches(counts.windows)
+            return counts, Work(counts.features * KEY_BYTES, ops)
 
-        last = Stage("sketch", _charging(_sketching), [Stage("parse", parse, [reads])], gpu=0)
-        steps = {"look up": self._looking_up, "sort": _sorting, "top": self._ranking}
+        def look_up(gpu: int, counts: Counts) -> tuple[Counts, Work]:
+            kernels.search(counts, gpu)
+            return counts, self._looking_up(gpu, counts)
+
+        def assign(counts: Counts) -> tuple[Any, Work]:
+            return kernels.assign(counts), Work(ops={"assigned_reads": counts.reads})
+
+        last = Stage("sketch", sketch, [Stage("parse", parse, [reads])], gpu=0)
         for gpu in range(len(self.nbytes)):
-            for step, cost in steps.items():
+            for step, kernel in {"look up": look_up, "sort": _sort, "top": self._rank}.items():
                 held = self._held(gpu) if step == "look up" else {}
-                charge = _charging(partial(cost, gpu))
-                last = Stage(f"{step} {gpu}", charge, [last], gpu=gpu, step=step, **held)
-        return Stage("assign", assign, [last])
+                last = Stage(
+                    f"{step} {gpu}", partial(kernel, gpu), [last], gpu=gpu, step=step, **held
+                )
+        return Stage("assign", assign, [last], receive=kernels.receive)
 
     @property
     def scales_with(self) -> dict[str, str]:
@@ -135,36 +148,22 @@ class Tables:
             lookup_bytes=probes * slot_bytes + locations * LOCATION_BYTES,
         )
 
-    def _ranking(self, gpu: int, counts: Counts) -> Work:
+    def _rank(self, gpu: int, counts: Counts) -> tuple[Counts, Work]:
         """The sketches go on with the top lists, but not from the last GPU to the host."""
         sketch_bytes = counts.features * KEY_BYTES * (gpu + 1 < len(self.nbytes))
-        return Work(
+        return counts, Work(
             counts.reads * self.entries * _CANDIDATE_BYTES + sketch_bytes,
             {"scanned_locations": counts.locations[gpu]} | _launches(counts.windows),
         )
 
 
-def _sketching(counts: Counts) -> Work:
-    """It shares a kernel with the first lookup, and its launch stands for the batch's copy."""
-    ops = {"sketched_windows": counts.windows} | _launches(counts.windows)
-    return Work(counts.features * KEY_BYTES, ops)
-
-
-def _sorting(gpu: int, counts: Counts) -> Work:
+def _sort(gpu: int, counts: Counts) -> tuple[Counts, Work]:
     ops = {"sorted_locations": counts.locations[gpu]} | _launches(counts.windows)
-    return Work(counts.locations[gpu] * LOCATION_BYTES, ops)
+    return counts, Work(counts.locations[gpu] * LOCATION_BYTES, ops)
 
 
 def _launches(windows: int) -> dict[str, int]:
     return {"launches": -(-windows // _BATCH_WINDOWS)}
-
-
-def _charging(cost: Callable[[Counts], Work]) -> Callable[..., Iterator[tuple[Answer, Work]]]:
-    def kernel(answers: Iterator[Answer]) -> Iterator[tuple[Answer, Work]]:
-        for answer in answers:
-            yield answer, cost(answer.counts)
-
-    return kernel
 
 
 class Insertion(NamedTuple):
@@ -186,15 +185,9 @@ class Insertion(NamedTuple):
         }
         probes = self.locations + self.passed_slots
         inserting = Work(0, ops | _launches(self.windows), probes, probes * LOCATION_BYTES)
-        genomes = Dataset(f"genomes {gpu}", [(None, self.bases)])
-        parsed = Stage(
-            f"parse genomes {gpu}", lambda _: (None, parsing), [genomes], step="parse genomes"
-        )
+        genomes = Dataset(f"genomes {gpu}", self.bases)
+        parsed = Stage(f"parse genomes {gpu}", parsing, [genomes], step="parse genomes")
+        held = self.table_bytes
         return Stage(
-            f"insert {gpu}",
-            lambda _: (None, inserting),
-            [parsed],
-            gpu=gpu,
-            step="insert",
-            working_bytes=self.table_bytes,
+            f"insert {gpu}", inserting, [parsed], gpu=gpu, step="insert", working_bytes=held
         )

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from genstore.errors import CapacityError
-from genstore.kernels.bucket_table import KEY_BYTES, Occupancy, TableShape
-from genstore.kernels.jit import Int64s
-from genstore.pipelines.classifying.database import Database, even_cuts
-from genstore.sim.quantities import show
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.hashing.bucket_table import KEY_BYTES, Occupancy, TableShape
+from genstore.pipelines.classifying.database import ClassifyDatabase, even_cuts
+from genstore.quantities import show
 from genstore.system.config import SystemConfig
 
 # Thesis 8.4.4: a location is a genome's number and a window's, and a table gets 29.4 of 32 GiB.
@@ -22,14 +22,14 @@ _MOST_LOAD = 0.95  # assumed; the thesis's fullest table is at 93%
 
 
 @dataclass(frozen=True)
-class Memory:
+class TableRoom:
     """One GPU's room for its table, which is multi-bucket of a `shape`, or else condensed."""
 
     nbytes: int
     shape: TableShape | None = None
 
     @classmethod
-    def of(cls, config: SystemConfig, shape: TableShape | None = None) -> "Memory":
+    def of(cls, config: SystemConfig, shape: TableShape | None = None) -> "TableRoom":
         """Beside the table lie two buffers for what arrives, and two for what leaves."""
         gpu = config.gpu_config
         buffers = 4 * max(gpu.buffer_bytes, config.ssd.stripe_bytes)
@@ -48,12 +48,12 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Share:
+class GpuShare:
     """One GPU's sequences. `spectrum` counts their features by number of locations."""
 
     sequences: range
     spectrum: Int64s
-    memory: Memory
+    memory: TableRoom
 
     @property
     def features(self) -> int:
@@ -99,7 +99,7 @@ class Share:
         return Occupancy.of(shape, LOCATION_BYTES, slots, self.used_slots, self.locations)
 
 
-def place(database: Database, memory: Memory, choices: range) -> list[Share]:
+def place(database: ClassifyDatabase, memory: TableRoom, choices: range) -> list[GpuShare]:
     """On the fewest GPUs among `choices` that hold it, as evenly as they allow.
 
     What a full table cannot take spills to the next GPU. No sequence is ever split.
@@ -107,10 +107,10 @@ def place(database: Database, memory: Memory, choices: range) -> list[Share]:
     everything = range(len(database.catalogue.sequence_names))
 
     @cache
-    def share(start: int, stop: int) -> Share:
-        return Share(range(start, stop), database.spectrum(range(start, stop)), memory)
+    def share(start: int, stop: int) -> GpuShare:
+        return GpuShare(range(start, stop), database.spectrum(range(start, stop)), memory)
 
-    def fill(goals: list[int]) -> list[Share]:
+    def fill(goals: list[int]) -> list[GpuShare]:
         shares, start = [], 0
         for goal in goals:
             ends = range(start, max(goal, start) + 1)

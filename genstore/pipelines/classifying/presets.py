@@ -3,12 +3,13 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose
-from genstore.kernels import minhash
-from genstore.kernels.calls import Rule
-from genstore.kernels.condensed import MAX_LIMIT
-from genstore.kernels.minhash import Sketching
-from genstore.sim import quantities
+from genstore.kernels.hashing import minhash
+from genstore.kernels.hashing.calls import CallRule
+from genstore.kernels.hashing.condensed import MAX_LIMIT
+from genstore.kernels.hashing.minhash import Sketching
+from genstore.pipelines.short_reads import MAX_FRAGMENT
 
 PRESETS = ("default", "paper")
 _DUST_LEVEL = 20  # dustmasker's
@@ -73,7 +74,7 @@ class Querying:
 
     sketching: Sketching
     rivals: tuple[str, ...]
-    rule: Rule
+    rule: CallRule
     max_fragment: int = 0
     dust_level: int | None = None
 
@@ -86,7 +87,7 @@ class Querying:
         hits = max(min(size, 2), size // 3)  # as MetaCache sets it
         if min_hits is not None:
             hits = quantities.whole("min_hits", min_hits)
-        fixed = Rule(hits, short_hits=hits, long_factor=0.0, lead=hits, deviations=0.0)
+        fixed = CallRule(hits, short_hits=hits, long_factor=0.0, lead=hits, deviations=0.0)
         if choose("preset", preset or built.preset, PRESETS) == "paper":
             return cls(built.sketching._replace(unique=False), ("sequence",), fixed)
         rule = fixed._replace(lead=1, deviations=1.0)
@@ -96,4 +97,4 @@ class Querying:
         # The number of hashes below a genome window's largest varies by about its root.
         wider = min(size + round(1.5 * size**0.5), minhash.MAX_SIZE)
         sketching = built.sketching._replace(size=wider, scaled=True, unique=True)
-        return cls(sketching, ("taxon", "species", "genus"), rule, 800, _READ_DUST_LEVEL)
+        return cls(sketching, ("taxon", "species", "genus"), rule, MAX_FRAGMENT, _READ_DUST_LEVEL)

@@ -9,14 +9,14 @@ import numpy as np
 from genstore.errors import ConfigError, unknown
 from genstore.io import reports
 from genstore.io.shelf import Shelf
-from genstore.kernels.calls import CALL, Calls
-from genstore.kernels.jit import Bytes, Flags, Int64s
+from genstore.kernels.compiling.jit import Bytes, Flags, Int64s
+from genstore.kernels.hashing.calls import CALL, Calls
 from genstore.pipelines.classifying import composition
 from genstore.pipelines.classifying.composition import Assigned, Mixture, Recipe
-from genstore.pipelines.classifying.database import Database
-from genstore.pipelines.classifying.placing import Share
-from genstore.pipelines.filtering.result import described
-from genstore.sim.quantities import show
+from genstore.pipelines.classifying.database import ClassifyDatabase
+from genstore.pipelines.classifying.placing import GpuShare
+from genstore.quantities import show
+from genstore.system.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _SPECIES_SHOWN = 3
 
 
-class ClassifyResult:
+class ClassifyResult(Result):
     """A pair counts as one read.
 
     Attributes:
@@ -32,7 +32,9 @@ class ClassifyResult:
         upstream: In a joined pipeline, the result of the system in front of the classifier.
     """
 
-    def __init__(self, database: Database, shares: Sequence[Share], shelf: Shelf | None) -> None:
+    def __init__(
+        self, database: ClassifyDatabase, shares: Sequence[GpuShare], shelf: Shelf | None
+    ) -> None:
         self._catalogue, self._taxonomy = database.catalogue, database.catalogue.taxonomy
         self._first_windows, self._sketching = database.first_windows, database.parameters.sketching
         self._dropped = sum(partition.table.dropped for partition in database.partitions)
@@ -43,6 +45,7 @@ class ClassifyResult:
         )
         self._sequence_nodes = self._catalogue.genome_nodes[self._catalogue.sequence_genomes]
         self._paired = False
+        self._preface: dict[str, str] = {}
         self._remarks: dict[str, str] = {}
         self._unfiltered: ClassifyResult | None = None
         self._removed: Flags = np.zeros(len(self._catalogue.genome_names), np.bool_)
@@ -163,9 +166,6 @@ class ClassifyResult:
             rows.append(row | {f"{part}_occupancy": used for part, used in occupied.items()})
         return pd.DataFrame(rows).rename_axis("gpu")
 
-    def __repr__(self) -> str:
-        return described(self, self._facts())
-
     def _add(self, calls: Calls, names: Bytes) -> None:
         if self._shelf is not None:
             self._batches.append((self._shelf.put(calls), self._shelf.put(names)))
@@ -177,6 +177,11 @@ class ClassifyResult:
             direct += sums[::2] + sums[1::2]
             own += sums[1::2]
         self.total += len(calls)
+
+    def _behind(self, upstream: Result, facts: dict[str, str]) -> "ClassifyResult":
+        """This is the second half of a joined pipeline."""
+        self.upstream, self._preface = upstream, facts
+        return self
 
     def _follow(self, unfiltered: "ClassifyResult", removed: Flags) -> None:
         """This is the pass after the coverage filter."""
@@ -244,11 +249,14 @@ class ClassifyResult:
         shares = composition.genome_shares(self._catalogue, self._bases)
         return reports.cami_profile(self._taxonomy, shares, sample)
 
-    def _figures(self) -> dict[str, float]:
+    def table(self) -> "pd.DataFrame":
+        return self.composition()
+
+    def metrics(self) -> dict[str, float]:
         return {"classified": self.classified}
 
-    def _facts(self) -> dict[str, str]:
-        facts = {"pairs" if self._paired else "reads": f"{self.total:,}"}
+    def facts(self) -> dict[str, str]:
+        facts = self._preface | {"pairs" if self._paired else "reads": f"{self.total:,}"}
         facts["classified"] = f"{self.classified:,} ({self.classified / max(self.total, 1):.2%})"
         if rows := composition.rows(self._taxonomy, self._reads, "species")[:_SPECIES_SHOWN]:
             listed = (f"{reports.one_cell(str(row[1]))} {row[-1]:.1%}" for row in rows)

@@ -15,7 +15,7 @@ from genstore.io.lines import lines
 from genstore.io.numbers import identifier, whole_number
 from genstore.io.paths import PathLike, display_name
 from genstore.io.taxonomy import MAIN_RANKS
-from genstore.pipelines.classifying.database import Database
+from genstore.pipelines.classifying.database import ClassifyDatabase
 from genstore.pipelines.classifying.result import ClassifyResult
 from genstore.system.run import Run
 
@@ -44,7 +44,9 @@ def score_calls(
     """
     import pandas as pd
 
-    catalogue: Catalogue | None = None if database is None else Database.open(database).catalogue
+    catalogue: Catalogue | None = (
+        None if database is None else ClassifyDatabase.open(database).catalogue
+    )
     if not isinstance(calls, Run):
         named: Iterable[tuple[str, int]] = _read_calls(calls)
     elif isinstance(result := calls.result, ClassifyResult):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +12,18 @@ import numpy as np
 
 from genstore.io.catalogue import Catalogue
 from genstore.io.sample import Batch
-from genstore.kernels import candidates, condensed, dust
-from genstore.kernels.bases import Sequences
-from genstore.kernels.candidates import Targets
-from genstore.kernels.jit import Flags, Int32s, UInt32s
-from genstore.pipelines.budget import Budget
-from genstore.pipelines.classifying.backend import Backend, Chain, Found, choose_backend
-from genstore.pipelines.classifying.database import Database, bounded_runs
-from genstore.pipelines.classifying.placing import Share
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers, run_ahead
+from genstore.kernels.compiling.jit import Flags, Int32s, UInt32s
+from genstore.kernels.hashing import candidates, condensed
+from genstore.kernels.hashing.candidates import Targets
+from genstore.kernels.sequences import dust
+from genstore.kernels.sequences.bases import Sequences
+from genstore.pipelines.classifying.backend import Backend, Chain, Found
+from genstore.pipelines.classifying.cuda import choose_backend
+from genstore.pipelines.classifying.database import ClassifyDatabase, bounded_runs
+from genstore.pipelines.classifying.placing import GpuShare
 from genstore.pipelines.classifying.presets import Querying
-from genstore.pipelines.classifying.remote import in_order
-from genstore.sim.workers import Workers
 
 # For each location at most: in a table cut out of a partition, twice, or once and in its lookup.
 _LOADING_BYTES = 4 + 2 + 4 + condensed.lookup_bytes(1, 1)
@@ -31,7 +32,7 @@ _TABLE_SHARE = 2 / 3  # of the memory, when tables take turns; the rest holds re
 Mates = Sequence[Sequences]
 
 
-class Piece(NamedTuple):
+class TablePiece(NamedTuple):
     """A table: some sequences of one partition, on one GPU."""
 
     gpu: int
@@ -42,7 +43,7 @@ class Piece(NamedTuple):
 class Search:
     """A search of a database, less its `excluded` genomes."""
 
-    database: Database
+    database: ClassifyDatabase
     querying: Querying
     excluded: Flags | None = None
 
@@ -51,18 +52,18 @@ class Search:
         groups = [_groups(self.database.catalogue, level) for level in self.querying.rivals]
         return Targets.of(self.database.first_windows, np.column_stack(groups))
 
-    def pieces(self, shares: Sequence[Share]) -> list[Piece]:
+    def pieces(self, shares: Sequence[GpuShare]) -> list[TablePiece]:
         return [
-            Piece(gpu, sequences)
+            TablePiece(gpu, sequences)
             for gpu, share in enumerate(shares)
             for sequences in self.database.overlaps(share.sequences)
         ]
 
-    def load(self, pieces: Sequence[Piece], backend: Backend) -> Chain:
+    def load(self, pieces: Sequence[TablePiece], backend: Backend) -> Chain:
         tables = [(gpu, self.database.table(sequences, self.excluded)) for gpu, sequences in pieces]
         return backend.load(tables, self.targets, self.querying.sketching)
 
-    def loading_bytes(self, shares: Sequence[Share]) -> int:
+    def loading_bytes(self, shares: Sequence[GpuShare]) -> int:
         whole = len(shares) == 1 and self.excluded is None
         return sum(
             condensed.lookup_bytes(share.features, share.locations)
@@ -70,20 +71,24 @@ class Search:
             for share in shares
         )
 
-    def query(self, chain: Chain, mates: Mates) -> Found:
+    def prepared(self, mates: Mates) -> tuple[Mates, UInt32s]:
+        """The reads as they are to be sketched, and the windows that each may span."""
         lengths = sum((mate.lengths for mate in mates[1:]), mates[0].lengths)
         reach = np.maximum(lengths, self.querying.max_fragment) if mates[1:] else lengths
-        spans: UInt32s = (2 + reach // self.querying.sketching.stride).astype(np.uint32)
         if (level := self.querying.dust_level) is not None:
             # The genomes' repeats are masked, but a read's errors can make it hit their remnants.
             mates = [dust.mask(mate, level) for mate in mates]
-        return chain.query(mates, spans)
+        return mates, (2 + reach // self.querying.sketching.stride).astype(np.uint32)
 
     def turn(
-        self, piece: Piece, reads: Sequence[Mates], backend: Backend, workers: Workers
+        self, piece: TablePiece, reads: Sequence[Mates], backend: Backend, workers: Workers
     ) -> list[Found]:
+        def query(mates: Mates) -> Found:
+            chain.search(found := chain.sketch(*self.prepared(mates)), piece.gpu)
+            return found._replace(queries=None)
+
         with closing(self.load([piece], backend)) as chain:
-            return list(workers.map(partial(self.query, chain), reads))
+            return list(workers.map(query, reads))
 
 
 def _groups(catalogue: Catalogue, level: str) -> Int32s:
@@ -105,8 +110,8 @@ class _RemoteTurn:
     backend: str
     reads: Sequence[Mates]
 
-    def __call__(self, piece: Piece) -> list[Found]:
-        search = Search(Database.open(self.path), self.querying, self.excluded)
+    def __call__(self, piece: TablePiece) -> list[Found]:
+        search = Search(ClassifyDatabase.open(self.path), self.querying, self.excluded)
         with Workers(1) as workers:
             return search.turn(piece, self.reads, choose_backend(self.backend, workers), workers)
 
@@ -120,7 +125,7 @@ class Turns:
     def __init__(
         self,
         search: Search,
-        shares: Sequence[Share],
+        shares: Sequence[GpuShare],
         budget: Budget,
         workers: Workers,
         backend: str,
@@ -134,7 +139,7 @@ class Turns:
             window_bytes = _LOADING_BYTES * database.parameters.sketch_size
             most = int(budget.room * _TABLE_SHARE) // window_bytes
             self.pieces = [
-                Piece(gpu, run)
+                TablePiece(gpu, run)
                 for gpu, sequences in self.pieces
                 for run in bounded_runs(database.catalogue, database.first_windows, sequences, most)
             ]
@@ -168,5 +173,5 @@ class Turns:
         path = Path(search.database.path).absolute()
         task = _RemoteTurn(path, search.querying, search.excluded, self._backend_name, reads)
         # What comes back from another process may be read-only.
-        turns = in_order(self._executor, task, self.pieces)
+        turns = run_ahead(self._executor, task, self.pieces)
         return ([found._replace(tops=found.tops.copy()) for found in turn] for turn in turns)

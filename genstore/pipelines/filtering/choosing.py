@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from genstore.kernels.jit import Int64s
-from genstore.pipelines.filtering.presets import LONGEST_SHORT_READ, PRESETS, Preset
+from genstore.kernels.compiling.jit import Int64s
+from genstore.pipelines.filtering.presets import PRESETS, Preset
+from genstore.pipelines.short_reads import LONGEST_SHORT_READ
 
 SHORT, LONG = PRESETS["sr"], PRESETS["map-ont"]
 

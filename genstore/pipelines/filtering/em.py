@@ -7,28 +7,27 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from genstore.kernels import fingerprints, verification
-from genstore.kernels.fingerprints import Candidates
-from genstore.kernels.jit import Bytes, Flags, Int64s, UInt64s
-from genstore.kernels.packing import PackedReads
-from genstore.kernels.verification import Hits
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Bytes, Flags, Int64s, UInt64s
+from genstore.kernels.exact import fingerprints, verification
+from genstore.kernels.exact.fingerprints import Candidates
+from genstore.kernels.exact.verification import Hits
+from genstore.kernels.sequences.packing import PackedReads
 from genstore.pipelines.filtering import graphs
 from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.pipelines.filtering.graphs import ENTRY_BYTES, Graph, Job
+from genstore.pipelines.filtering.graphs import ENTRY_BYTES, Filtering, Graph
 from genstore.pipelines.filtering.mapper import Load, Mapper
-from genstore.pipelines.filtering.read_table import Bucket, Reads, ReadTable, index_for
-from genstore.pipelines.filtering.reordering import Places, WaitingCandidates
+from genstore.pipelines.filtering.read_table import Bucket, ReadTable, TableReads, index_for
+from genstore.pipelines.filtering.reordering import ExactPlaces, WaitingCandidates
 from genstore.pipelines.filtering.result import FilterResult
 from genstore.pipelines.filtering.seed_map import SeedMap
 from genstore.sim.work import Work
-from genstore.sim.workers import Workers
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _READS_PER_BATCH = 2**14
-MAX_FRAGMENT = 800  # as in minimap2's preset for short reads
 
 
 class Exactness(enum.IntEnum):
@@ -70,7 +69,12 @@ class EmResult(FilterResult):
     """
 
     def __init__(
-        self, verdicts: Bytes, options: EmOptions, places: Places, index: EmIndex, ks: Sequence[int]
+        self,
+        verdicts: Bytes,
+        options: EmOptions,
+        places: ExactPlaces,
+        index: EmIndex,
+        ks: Sequence[int],
     ) -> None:
         super().__init__(
             verdicts, Exactness, Exactness.EXACT, options.keeps_matching, options.paired
@@ -107,9 +111,9 @@ class EmResult(FilterResult):
         starts = places["start"] - self._contig_starts[contigs]
         return contigs, starts, places["reverse"].copy(), places["repeated"].copy()
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         scanned = ", ".join(f"{k}-mers" for k in self.read_lengths)
-        return super()._facts() | {"indexes scanned": scanned}
+        return super().facts() | {"indexes scanned": scanned}
 
 
 class EmFilter:
@@ -130,21 +134,21 @@ class EmFilter:
         self._mates, self.uncertain = 1 + options.paired, 0
         budget.take("a verdict for each read", table.bounds[-1] // self._mates)
         self._verdicts = np.zeros(table.bounds[-1] // self._mates, np.uint8)
-        self._places = Places(table, in_order=options.paired)
+        self._places = ExactPlaces(table, in_order=options.paired)
         self._waiting = WaitingCandidates(table)
-        self.job = Job(
+        self.filtering = Filtering(
             "GenStore-EM",
             Mapper(index.source["bases"], short_reads=True),
             maps=not options.keeps_matching,
             receive=lambda load: load,
             everything=Load(table.nbytes, table.bases, table.bases),
-            result=self._result,
+            result=self.result,
         )
 
     def graph(self) -> Graph:
         paired, seed_map = self._options.paired, self._options.seed_map
         return graphs.em_graph(
-            self.job,
+            self.filtering,
             (self._read_table(), self._sorted_index()),
             [self._join, self._verify_pairs if paired else self._verify_reads, self._reorder],
             indexes=len(self._ks),
@@ -170,7 +174,7 @@ class EmFilter:
                 buckets = index.sifted(k, sieve(), self._table.shelf, workers, budget)
             yield from (((entries, size), size * ENTRY_BYTES) for entries, size in buckets)
 
-    def _pairs(self) -> Iterator[tuple[tuple[Reads, slice], int]]:
+    def _pairs(self) -> Iterator[tuple[tuple[TableReads, slice], int]]:
         for reads in self._table.chunks():
             for start in range(0, len(reads.ids), _READS_PER_BATCH):
                 rows = slice(start, start + _READS_PER_BATCH)
@@ -197,7 +201,7 @@ class EmFilter:
         return self._verified(reads, found.ids, hits)
 
     def _verify_pairs(
-        self, batches: Iterator[tuple[Reads, slice]], joined: object
+        self, batches: Iterator[tuple[TableReads, slice]], joined: object
     ) -> Iterator[tuple[_Verified, Work]]:
         reference, max_fragment = self._index.reference, self._options.max_fragment
         chunks = self._waiting.chunks(self._budget)
@@ -209,11 +213,11 @@ class EmFilter:
             hits = verification.verify_pairs(reference, usable, found, ks, max_fragment)
             yield self._verified(reads, found.ids, hits)
 
-    def _usable(self, reads: Reads) -> PackedReads:
+    def _usable(self, reads: TableReads) -> PackedReads:
         bases = reads.bases
         return bases._replace(clean=bases.clean & (bases.lengths >= self._options.min_length))
 
-    def _verified(self, reads: Reads, rows: Int64s, hits: Hits) -> tuple[_Verified, Work]:
+    def _verified(self, reads: TableReads, rows: Int64s, hits: Hits) -> tuple[_Verified, Work]:
         exact, lengths = hits.starts >= 0, reads.bases.lengths[rows]
         found, tried = int(exact.sum()), hits.tried
         if (seed_map := self._options.seed_map) is not None:
@@ -249,6 +253,6 @@ class EmFilter:
         """Valid once the last stage has ended."""
         return np.asarray(self._verdicts[fragments] == Exactness.EXACT)
 
-    def _result(self) -> EmResult:
+    def result(self) -> EmResult:
         self._places.finish()
         return EmResult(self._verdicts, self._options, self._places, self._index, self._ks)

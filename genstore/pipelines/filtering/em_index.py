@@ -13,12 +13,13 @@ from genstore.errors import InputError
 from genstore.io.container import Container, ContainerWriter
 from genstore.io.reference import Reference
 from genstore.io.shelf import Bins, Shelf, let_go
-from genstore.kernels import fingerprints, packing
-from genstore.kernels.fingerprints import BUCKETS
-from genstore.kernels.jit import Bytes, Int64s, UInt64s
-from genstore.kernels.packing import PackedReads, PackedReference
-from genstore.pipelines.budget import Budget
-from genstore.sim.workers import Workers
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s
+from genstore.kernels.exact import fingerprints
+from genstore.kernels.exact.fingerprints import BUCKETS
+from genstore.kernels.sequences import packing
+from genstore.kernels.sequences.packing import PackedReads, PackedReference
 
 KIND = "genstore em index"
 _SPAN_BASES = 2**22  # of the reference, for one thread at a time

@@ -1,22 +1,17 @@
 """A filter's cost from stated sizes and shares, for users who have no data."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Unpack
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose
-from genstore.io.paths import PathLike
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
+from genstore.jobs.pipeline import Pipeline
 from genstore.pipelines.filtering import graphs, presets
-from genstore.pipelines.filtering.graphs import ENTRY_BYTES, Job
+from genstore.pipelines.filtering.graphs import ENTRY_BYTES, Filtering
 from genstore.pipelines.filtering.mapper import REFERENCE_BYTES_PER_BASE, Load, Mapper
-from genstore.sim import quantities
-from genstore.sim.work import Work
-from genstore.sim.workers import Workers
-from genstore.system import placement as placements
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice, SystemConfig
-from genstore.system.pipeline import Pipeline, launch
-from genstore.system.placement import Placement
-from genstore.system.recipe import rerunnable
-from genstore.system.run import Run
+from genstore.pipelines.short_reads import LONGEST_SHORT_READ
 
 _READ_LENGTHS = {"em": 150, "nm": 10_000}  # GenStore 4.2.1 and 4.3.1
 _RECORD_OVERHEAD_BYTES = 20  # a name, a "+" and four line ends
@@ -35,8 +30,9 @@ class _Stated:
     index_bytes: int
 
 
-@rerunnable()
+@job()
 def estimate_filter(
+    job: Job,
     *,
     mode: str,
     reads: int | str,
@@ -44,11 +40,8 @@ def estimate_filter(
     filtered: float,
     index: int | str | None = None,
     read_length: int | None = None,
-    ssd: SsdChoice = DEFAULT_SSD,
-    host: PathLike = DEFAULT_HOST,
-    settings: Settings | None = None,
-    placement: Placement = "storage",
-) -> Run:
+    **usual: Unpack[Usual],
+) -> Pipeline:
     """Simulate a filter on single reads of stated sizes, with the work spread evenly.
 
     Args:
@@ -80,45 +73,30 @@ def estimate_filter(
     everything = Load(nbytes, count * length, count * length if mode == "em" else kept.bases)
     stated = _Stated(count, everything, kept, kept_reads, quantities.whole("index", index, "bytes"))
 
-    preset = presets.named(
-        "sr" if mode == "em" or length <= presets.LONGEST_SHORT_READ else "map-ont"
-    )
+    preset = presets.named("sr" if mode == "em" or length <= LONGEST_SHORT_READ else "map-ont")
     name = f"GenStore-{mode.upper()}, {share:.2%} of {length:,}-base reads filtered"
-    job = Job(
-        name,
-        Mapper(reference_bases, preset.short_reads),
-        True,
-        lambda _: kept,
-        everything,
-        lambda: None,
-    )
-    pipeline = _em(job, stated) if mode == "em" else _nm(job, stated, preset.scheme.w)
-    config = SystemConfig().changed(ssd, settings, host)
-    return launch([pipeline], config, placements.checked(placement), Workers(1), stated=True)[0]
+    mapper = Mapper(reference_bases, preset.short_reads)
+    filtering = Filtering(name, mapper, True, lambda _: kept, everything)
+    return _em(filtering, stated) if mode == "em" else _nm(filtering, stated, preset.scheme.w)
 
 
-def _em(job: Job, stated: _Stated) -> Pipeline:
+def _em(filtering: Filtering, stated: _Stated) -> Pipeline:
     """Each exact read has one location, and no other read has any."""
     reads, exact = stated.reads, stated.reads - stated.kept_reads
     nbytes, exact_bases = stated.everything.nbytes, stated.everything.bases - stated.kept.bases
-
-    def join(table: Iterator[None], index: Iterator[None]) -> Iterator[tuple[None, Work]]:
-        for _ in zip(table, index, strict=True):
-            yield None, graphs.joining_work(reads, stated.index_bytes // ENTRY_BYTES, exact, nbytes)
-
+    joining = graphs.joining_work(reads, stated.index_bytes // ENTRY_BYTES, exact, nbytes)
     verifying = graphs.verifying_work(reads, exact, exact, exact_bases, stated.kept.nbytes)
     reordering = graphs.reordering_work(reads, stated.kept.nbytes)
-    tables = [(None, nbytes + reads * ENTRY_BYTES)], [(None, stated.index_bytes)]
-    kernels = (join, lambda _: (None, verifying), lambda _: (None, reordering))
-    return job.pipeline(graphs.em_graph(job, tables, kernels, indexes=1))
+    tables = nbytes + reads * ENTRY_BYTES, stated.index_bytes
+    kernels = joining, verifying, reordering
+    return filtering.pipeline(graphs.em_graph(filtering, tables, kernels, indexes=1))
 
 
-def _nm(job: Job, stated: _Stated, w: int) -> Pipeline:
+def _nm(filtering: Filtering, stated: _Stated, w: int) -> Pipeline:
     """Every base is seeded, and the filtered reads fall to the seed count."""
     bases, seeds = stated.everything.bases, stated.kept_reads * _SEEDS_PER_KEPT_READ
     seeding = graphs.seeding_work(bases, 2 * bases // (w + 1), seeds, stated.kept.nbytes, seeds)
     steps = seeds * (_SEEDS_PER_KEPT_READ - 1) // 2
     chaining = graphs.chaining_work(seeds, seeds, steps, stated.kept.nbytes)
-    reads = [(None, stated.everything.nbytes)]
-    kernels = [lambda _: (None, seeding), lambda _: (None, chaining)]
-    return job.pipeline(graphs.nm_graph(job, reads, kernels, stated.index_bytes))
+    reads, kernels = stated.everything.nbytes, [seeding, chaining]
+    return filtering.pipeline(graphs.nm_graph(filtering, reads, kernels, stated.index_bytes))

@@ -27,14 +27,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from genstore.jobs.pipeline import Pipeline
 from genstore.pipelines.filtering import hardware
 from genstore.pipelines.filtering.mapper import HOST_RATES, SCALES_WITH, Load, Mapper
 from genstore.sim.graph import Dataset, Stage
 from genstore.sim.work import Work
-from genstore.system.pipeline import Pipeline
 
-Batches = Iterable[tuple[Any, int]]
-Kernel = Callable[..., Any]
+Batches = Iterable[tuple[Any, int]] | int
+Kernel = Callable[..., Any] | Work
 
 # A bucket of the k-mer index, a location and a read's id are each one word.
 WORD_BYTES = 4
@@ -57,13 +57,14 @@ class Graph(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class Filtering:
     """What both graphs need beside their kernels.
 
     Attributes:
         maps: Whether the kept reads are the ones that need mapping.
         receive: Takes in a batch on the host, and says what of it goes to the mapper.
         everything: The whole sample. It is read only after the run.
+        result: None for stated work.
     """
 
     name: str
@@ -71,7 +72,7 @@ class Job:
     maps: bool
     receive: Callable[[Any], Load]
     everything: Load
-    result: Callable[[], Any]
+    result: Callable[[], Any] | None = None
 
     def pipeline(self, graph: Graph) -> Pipeline:
         return Pipeline(
@@ -83,11 +84,12 @@ class Job:
             sizes=graph.sizes,
             result=self.result,
             base=lambda: self.mapper.base(self.everything),
+            projected=self.result is None,
         )
 
 
 def nm_graph(
-    job: Job,
+    filtering: Filtering,
     reads: Batches,
     kernels: Sequence[Kernel],
     index_bytes: int,
@@ -101,9 +103,9 @@ def nm_graph(
     setup_ops, scales_with, sizes = after[1:] if after else ({}, {}, {})
     return Graph(
         Stage("chain", chain, [seeding], units=hardware.CHAINING, tables=tables),
-        setup_ops | {"nm_indexed_bases": job.mapper.reference_bases},
+        setup_ops | {"nm_indexed_bases": filtering.mapper.reference_bases},
         scales_with | {scan.name: "reads", KMER_INDEX: "index", "nm_indexed_bases": "index"},
-        sizes | {"reference": job.mapper.reference_bytes},
+        sizes | {"reference": filtering.mapper.reference_bytes},
     )
 
 
@@ -124,7 +126,7 @@ def chaining_work(seeds: int, anchors: int, steps: int, kept_bytes: int) -> Work
 
 
 def em_graph(
-    job: Job,
+    filtering: Filtering,
     tables: tuple[Batches, Batches],
     kernels: Sequence[Kernel],
     indexes: int,
@@ -145,14 +147,14 @@ def em_graph(
         [joining if pairs is None else Dataset("reads", pairs)],
         barriers=[] if pairs is None else [joining],
         units=[hardware.COMPARATOR, hardware.CONTROL],
-        tables=dict.fromkeys(held, -(-job.mapper.reference_bases // 4)),
+        tables=dict.fromkeys(held, -(-filtering.mapper.reference_bases // 4)),
     )
     return Graph(
         Stage("reorder", reorder, [verifying]),
         setup_ops={
-            "em_indexed_bases": job.mapper.reference_bases * indexes,
-            "sorted_bases": job.everything.bases,
-            **({"nm_indexed_bases": job.mapper.reference_bases} if with_seed_map else {}),
+            "em_indexed_bases": filtering.mapper.reference_bases * indexes,
+            "sorted_bases": filtering.everything.bases,
+            **({"nm_indexed_bases": filtering.mapper.reference_bases} if with_seed_map else {}),
         },
         scales_with={
             "read table": "reads",
@@ -162,7 +164,7 @@ def em_graph(
             **({"nm_indexed_bases": "index"} if with_seed_map else {}),
             **dict.fromkeys(held, "reference"),
         },
-        sizes={"reads": job.everything.nbytes, "reference": job.mapper.reference_bytes},
+        sizes={"reads": filtering.everything.nbytes, "reference": filtering.mapper.reference_bytes},
     )
 
 

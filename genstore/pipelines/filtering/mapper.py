@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from genstore.jobs.pipeline import Pipeline
 from genstore.pipelines.filtering import hardware
 from genstore.sim.graph import Dataset, Stage
 from genstore.sim.work import Work
-from genstore.system.machine import FREE_PER_S
-from genstore.system.pipeline import Pipeline
+from genstore.stages import FREE_PER_S
 
 # GenStore 6.2: the human reference and minimap2's index of it take 7 GB.
 REFERENCE_BYTES_PER_BASE = 7 / 3.2
@@ -59,9 +59,7 @@ class Mapper:
 
         if not maps:
             return Stage("receive", kernel, [source])
-        return Stage(
-            "map", kernel, [source], barriers=[Dataset("reference", [(None, self.reference_bytes)])]
-        )
+        return Stage("map", kernel, [source], barriers=[Dataset("reference", self.reference_bytes)])
 
     def base(self, everything: Load) -> Pipeline:
         """No filter: every read goes to the mapper."""

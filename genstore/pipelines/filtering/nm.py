@@ -8,13 +8,13 @@ from typing import IO, NamedTuple, cast
 import numpy as np
 
 from genstore.io.sample import Batch
-from genstore.kernels import chaining, seeding
-from genstore.kernels.bases import Sequences
-from genstore.kernels.chaining import Verdict
-from genstore.kernels.jit import Bytes, Flags, Int64s
-from genstore.kernels.seeding import Seeded
+from genstore.kernels.compiling.jit import Bytes, Flags, Int64s
+from genstore.kernels.seeds import chaining, seeding
+from genstore.kernels.seeds.chaining import Verdict
+from genstore.kernels.seeds.seeding import Seeded
+from genstore.kernels.sequences.bases import Sequences
 from genstore.pipelines.filtering import graphs, presets
-from genstore.pipelines.filtering.graphs import WORD_BYTES, Graph, Job
+from genstore.pipelines.filtering.graphs import WORD_BYTES, Filtering, Graph
 from genstore.pipelines.filtering.mapper import Load, Mapper
 from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
 from genstore.pipelines.filtering.presets import (
@@ -25,7 +25,7 @@ from genstore.pipelines.filtering.presets import (
 )
 from genstore.pipelines.filtering.result import FilterResult
 from genstore.pipelines.filtering.splitting import Pieces, Splitter
-from genstore.sim.quantities import show
+from genstore.quantities import show
 from genstore.sim.work import Work
 
 
@@ -76,9 +76,9 @@ class NmResult(FilterResult):
         self.preset, self._origin = indexes.preset, indexes.origin
         self.location_buffer_entries, self.chaining_buffer_entries, self.outgrown = needs.tolist()
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         chosen = {"preset": f"{self.preset}, {self._origin}"} if self._origin else {}
-        return super()._facts() | {
+        return super().facts() | {
             **chosen,
             "k-mer index": f"{show(self.index_bytes, 'B')} of DRAM",
             "location buffer": f"needs {self.location_buffer_entries:,} entries "
@@ -113,13 +113,13 @@ class NmFilter:
         self._needs = np.zeros(3, np.int64)
         # A byte for each read, on disk so that memory does not grow with the sample.
         self._verdicts: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-        self.job = Job(
+        self.filtering = Filtering(
             f"GenStore-NM, preset {indexes.preset}, {rule} rule",
             Mapper(indexes.each[0].source["bases"], indexes.short_reads),
             maps=keeps_matching,
             receive=self._receive,
             everything=self._everything,
-            result=self._result,
+            result=self.result,
         )
 
     def close(self) -> None:
@@ -133,7 +133,7 @@ class NmFilter:
     ) -> Graph:
         """The reads that the filter `after` has `settled` are scanned, and then left out."""
         scan, kernels = _scan(batches, settled), (self._seed, self._chain)
-        return graphs.nm_graph(self.job, scan, kernels, self.index_bytes, after)
+        return graphs.nm_graph(self.filtering, scan, kernels, self.index_bytes, after)
 
     def decide(self, batch: Batch) -> tuple[Flags, Work]:
         """Both stages at once, for a drive program: which reads are kept, and the work."""
@@ -220,7 +220,7 @@ class NmFilter:
         self._needs[2] += decided.buffer_needs[2]
         return decided.kept
 
-    def _result(self) -> NmResult:
+    def result(self) -> NmResult:
         self._verdicts.flush()
         verdicts: Bytes = np.empty(0, np.uint8)
         if self._verdicts.tell():

@@ -8,13 +8,13 @@ from genstore.errors import InputError
 from genstore.io.container import Container, ContainerWriter
 from genstore.io.reference import Reference
 from genstore.io.shelf import Shelf
-from genstore.kernels import seed_index
-from genstore.kernels.jit import Int64s
-from genstore.kernels.seed_index import SeedIndex, Sketch
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.seeds import seed_index
+from genstore.kernels.seeds.seed_index import SeedIndex, Sketch
 from genstore.pipelines.filtering import choosing, presets
 from genstore.pipelines.filtering.presets import Preset
-from genstore.sim.workers import Workers
 
 KIND = "genstore nm index"
 _ARRAYS = SeedIndex._fields[1:]

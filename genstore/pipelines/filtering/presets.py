@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genstore.errors import ConfigError, choose
-from genstore.kernels.chaining import ChainRule
-from genstore.kernels.jit import Int32s, Int64s
-from genstore.kernels.minimizers import Scheme
-from genstore.kernels.seeding import NEVER, SeedRule
+from genstore.kernels.compiling.jit import Int32s, Int64s
+from genstore.kernels.seeds.chaining import ChainRule
+from genstore.kernels.seeds.minimizers import Scheme
+from genstore.kernels.seeds.seeding import NEVER, SeedRule
+from genstore.pipelines.short_reads import MAX_FRAGMENT
 
 RULES = ("lossless", "paper")
-LONGEST_SHORT_READ = 400
 
 # GenStore 4.3: M, N and h. N and h are the entries of its location and chaining buffers.
 PAPER_MIN_SEEDS = 3
@@ -82,7 +82,7 @@ PRESETS = {
             min_score=25,
             max_gap=100,
             max_drift=100,
-            max_fragment=800,
+            max_fragment=MAX_FRAGMENT,
             frequent_between=(1000, 1000),
             retry_occurrences=5000,
         ),

@@ -14,18 +14,19 @@ import numpy as np
 from genstore.errors import ConfigError
 from genstore.io.sample import Batch
 from genstore.io.shelf import Array, Bins, Shelf, Spilled
-from genstore.kernels import fingerprints, packing
-from genstore.kernels.fingerprints import BUCKETS
-from genstore.kernels.jit import Bytes, Int64s, UInt64s
-from genstore.kernels.packing import PackedReads
-from genstore.pipelines.budget import Budget
-from genstore.sim.workers import Workers
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s
+from genstore.kernels.exact import fingerprints
+from genstore.kernels.exact.fingerprints import BUCKETS
+from genstore.kernels.sequences import packing
+from genstore.kernels.sequences.packing import PackedReads
 
 _CHUNK_BYTES = 2**23
 _READ = np.dtype([("size", np.uint32), ("length", np.uint32), ("clean", np.bool_)])
 
 
-class Reads(NamedTuple):
+class TableReads(NamedTuple):
     """Some of the table's reads, with their numbers and modelled bytes."""
 
     ids: Int64s
@@ -33,7 +34,7 @@ class Reads(NamedTuple):
     bases: PackedReads
 
     @classmethod
-    def of(cls, ids: Int64s, rows: Array, packed: Array) -> "Reads":
+    def of(cls, ids: Int64s, rows: Array, packed: Array) -> "TableReads":
         lengths = rows["length"].astype(np.int64)
         starts = 4 * packing.byte_offsets(lengths)[:-1]
         bases = PackedReads(packed, starts, lengths, rows["clean"].copy())
@@ -45,7 +46,7 @@ class Bucket(NamedTuple):
 
     k: int
     entries: UInt64s
-    reads: Reads
+    reads: TableReads
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,10 @@ class ReadTable:
             nbytes, bases = nbytes + int(rows["size"].sum()), bases + int(rows["length"].sum())
         return cls(shelf, bounds, lengths, nbytes, bases, chunks)
 
-    def chunks(self) -> Iterator[Reads]:
+    def chunks(self) -> Iterator[TableReads]:
         """Every read, in input order."""
         for i, (rows, packed) in enumerate(self._chunks):
-            yield Reads.of(np.arange(*self.bounds[i : i + 2]), rows[:], packed[:])
+            yield TableReads.of(np.arange(*self.bounds[i : i + 2]), rows[:], packed[:])
 
     def sieve(self, ks: Sequence[int], workers: Workers, budget: Budget) -> Bytes:
         """The fingerprints of the reads, each for its own k, as a set with some false members."""
@@ -110,7 +111,7 @@ class ReadTable:
             ids = fingerprints.payloads(entries)
             entries ^= (ids ^ np.arange(len(ids))).view(np.uint64)
             entries.sort()
-            yield Bucket(ks[i // BUCKETS], entries, Reads.of(ids, rows, packed))
+            yield Bucket(ks[i // BUCKETS], entries, TableReads.of(ids, rows, packed))
         budget.release(in_flight)
 
 
@@ -143,7 +144,7 @@ def _in_chunks(parts: Iterable[tuple[Array, Array]]) -> Iterator[list[Array]]:
         yield [np.concatenate(column) for column in zip(*held, strict=True)]
 
 
-def _entries(reads: Reads, ks: Sequence[int]) -> tuple[Array, UInt64s]:
+def _entries(reads: TableReads, ks: Sequence[int]) -> tuple[Array, UInt64s]:
     """Each read's bucket, counted through all of `ks`, and its entry."""
     which = index_for(reads.bases.lengths, ks)
     bins, entries = np.empty(len(which), np.uint16), np.empty(len(which), np.uint64)
@@ -154,7 +155,7 @@ def _entries(reads: Reads, ks: Sequence[int]) -> tuple[Array, UInt64s]:
     return bins, entries
 
 
-def _deal(reads: Reads, ks: Sequence[int], with_bases: bool) -> list[tuple[Array, Int64s]]:
+def _deal(reads: TableReads, ks: Sequence[int], with_bases: bool) -> list[tuple[Array, Int64s]]:
     """A chunk's entries, rows and bases in the order of their buckets, each with its bounds."""
     bins, entries = _entries(reads, ks)
     order = np.argsort(bins, kind="stable")

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from genstore.io.shelf import Array, Bins, Spilled
-from genstore.kernels.fingerprints import Candidates
-from genstore.kernels.jit import Int64s
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.exact.fingerprints import Candidates
 from genstore.pipelines.filtering.read_table import ReadTable
 
 _PLACE = np.dtype([("start", np.int64), ("reverse", np.bool_), ("repeated", np.bool_)])
@@ -42,7 +42,7 @@ class _ByChunk:
             yield rows.take(order)
 
 
-class Places:
+class ExactPlaces:
     """Each read's `start` on the packed reference or -1, and whether `reverse` and `repeated`."""
 
     def __init__(self, table: ReadTable, in_order: bool) -> None:

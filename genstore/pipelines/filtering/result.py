@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genstore.kernels.jit import Bytes, Flags
+from genstore.kernels.compiling.jit import Bytes, Flags
+from genstore.system.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _COUNTING_BLOCK = 2**20
 
 
-class FilterResult:
+class FilterResult(Result):
     """Arrays have one entry for each single read or pair, in input order.
 
     Attributes:
@@ -65,10 +66,13 @@ class FilterResult:
             counts += np.bincount(block, minlength=len(counts))
         return dict(zip(self._labels, counts.tolist(), strict=True))
 
-    def _figures(self) -> dict[str, float]:
+    def table(self) -> "pd.DataFrame":
+        return self.reasons.to_frame().assign(kept=self.kept)
+
+    def metrics(self) -> dict[str, float]:
         return {"total": self.total, "kept": int(np.count_nonzero(self.kept))}
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         tallies = [(n, label) for label, n in self.counts.items()]
         sides = [tallies[: self._first_match], tallies[self._first_match :]]
         facts = {"pairs" if self._paired else "reads": f"{self.total:,}"}
@@ -78,11 +82,3 @@ class FilterResult:
             share = f" ({count / self.total:.2%}): {', '.join(reasons)}" if count else ""
             facts[name] = f"{count:,}{share}"
         return facts
-
-    def __repr__(self) -> str:
-        return described(self, self._facts())
-
-
-def described(result: object, facts: Mapping[str, str]) -> str:
-    listed = "; ".join(f"{label} {text}" for label, text in facts.items())
-    return f"<{type(result).__name__}: {listed}>"

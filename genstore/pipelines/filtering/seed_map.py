@@ -7,16 +7,16 @@ import numpy as np
 
 from genstore.io.reference import Reference
 from genstore.io.shelf import Bins, Shelf
-from genstore.kernels import uniqueness
-from genstore.kernels.bases import Sequences
-from genstore.kernels.fingerprints import BUCKETS
-from genstore.kernels.jit import Bytes, Flags, Int64s
-from genstore.kernels.packing import PackedReference
-from genstore.kernels.uniqueness import Chaining, Stretch
-from genstore.kernels.verification import Hits
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Bytes, Flags, Int64s
+from genstore.kernels.exact.fingerprints import BUCKETS
+from genstore.kernels.exact.verification import Hits
+from genstore.kernels.seeds import uniqueness
+from genstore.kernels.seeds.uniqueness import Chaining, SeedStretch
+from genstore.kernels.sequences.bases import Sequences
+from genstore.kernels.sequences.packing import PackedReference
 from genstore.pipelines.filtering.presets import PRESETS
-from genstore.sim.workers import Workers
 
 _SR = PRESETS["sr"]
 _RULE = Chaining(_SR.scheme.k, _SR.scheme.w, _SR.min_score, _SR.max_gap, _SR.max_fragment)
@@ -57,7 +57,7 @@ class SeedMap:
         return uniqueness.is_certain(self.marks, starts, lengths, mates, _RULE)
 
 
-def _stretches(reference: Reference, contig_starts: Int64s) -> Iterator[Stretch]:
+def _stretches(reference: Reference, contig_starts: Int64s) -> Iterator[SeedStretch]:
     for (bases, starts, ends), first in reference.batches():
         # A batch's contigs lie side by side, here as on the packed reference.
         shift = int(contig_starts[first] - starts[0])
@@ -65,4 +65,4 @@ def _stretches(reference: Reference, contig_starts: Int64s) -> Iterator[Stretch]
             high = low + _STRETCH_BASES
             rows = (starts < high) & (ends > low)
             texts = np.maximum(starts[rows], low - _MARGIN), np.minimum(ends[rows], high + _MARGIN)
-            yield Stretch(Sequences(bases, *texts), shift, low, high)
+            yield SeedStretch(Sequences(bases, *texts), shift, low, high)

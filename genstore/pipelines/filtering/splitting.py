@@ -6,8 +6,8 @@ from genstore.errors import ConfigError
 from genstore.io.output import Output, Outputs
 from genstore.io.paths import PathLike
 from genstore.io.sample import Batch
-from genstore.kernels import fastx
-from genstore.kernels.jit import Bytes, Flags
+from genstore.kernels.compiling.jit import Bytes, Flags
+from genstore.kernels.formats import fastx
 
 Paths = tuple[PathLike | None, PathLike | None]
 Pieces = list[tuple[Output, Bytes]]

@@ -2,36 +2,48 @@
 
 from collections import deque
 from collections.abc import Iterator
+from copy import copy
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from genstore.io.container import Container
-from genstore.io.pairing import fits_next
+from genstore import quantities
+from genstore.io.pairing import first_pair, fits_next
 from genstore.io.paths import PathLike
-from genstore.io.reference import Reference
-from genstore.kernels import fastx
-from genstore.pipelines.budget import Budget
-from genstore.pipelines.filtering import api, choosing, graphs, hardware, presets
-from genstore.pipelines.filtering.em import MAX_FRAGMENT, EmFilter, EmOptions
+from genstore.jobs.budget import Budget
+from genstore.jobs.context import Job, Limits
+from genstore.jobs.entry import task
+from genstore.jobs.workers import Workers
+from genstore.kernels.formats import fastx
+from genstore.pipelines.filtering import api, graphs, hardware, presets
+from genstore.pipelines.filtering.em import EmFilter, EmOptions
 from genstore.pipelines.filtering.em_index import EmIndex
 from genstore.pipelines.filtering.nm import NmFilter
-from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
-from genstore.pipelines.filtering.presets import Preset
+from genstore.pipelines.filtering.nm_index import NmIndexes
 from genstore.pipelines.filtering.read_table import ReadTable
-from genstore.pipelines.insider.module import NOTHING, Accounts, Module, Piece
-from genstore.pipelines.insider.prepared import Interleaving, Prepared, Reading, in_step
-from genstore.pipelines.insider.program import Program
-from genstore.pipelines.insider.queues import Outlet, Queue
-from genstore.sim import quantities
+from genstore.pipelines.short_reads import MAX_FRAGMENT
+from genstore.programs import (
+    NOTHING,
+    Accounts,
+    Interleaving,
+    Module,
+    Outlet,
+    Piece,
+    Prepared,
+    Queue,
+    Reading,
+    in_step,
+)
+from genstore.programs.program import Program
 from genstore.sim.graph import Stage
 from genstore.sim.work import Work
-from genstore.sim.workers import Workers
 
 
+@task(inputs="reference")
 def filter_program(
+    job: Job,
     reference: PathLike,
     *,
     mode: str,
@@ -41,6 +53,7 @@ def filter_program(
     paired: bool | None = None,
     min_length: int = 16,
     max_fragment: int = MAX_FRAGMENT,
+    **usual: Unpack[Limits],
 ) -> Program:
     """A filter of `filter_reads`, with its options, as a program whose output is the kept reads.
 
@@ -53,46 +66,26 @@ def filter_program(
     stored, inputs = api.stored_index(reference, mode), ["reads", "mates"][: 1 + bool(paired)]
     declared: dict[str, Any] = {"inputs": dict.fromkeys(inputs, "read")}
     declared |= {"arguments": ["out", *inputs], "host_rates": hardware.HOST_RATES}
-    with Workers() as workers:
-        if mode == "em":
-            exact = (
-                EmIndex.open(stored)
-                if stored
-                else EmIndex.build(Reference(reference), workers, Budget(None))
-            )
-            limits = {"min_length": min_length, "max_fragment": max_fragment}
-            shortest, longest = (quantities.whole(*limit) for limit in limits.items())
-            options = EmOptions(keep == "matching", bool(paired), shortest, longest)
-            function = partial(_exact_matches, exact, options, paired is None)
-            return Program([Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
-        asked = [] if preset is None else presets.listed(preset)
-        indexes = _nm_indexes(reference, stored, asked, len(inputs), workers)
+    if mode == "em":
+        limits = {"min_length": min_length, "max_fragment": max_fragment}
+        shortest, longest = (quantities.whole(*limit) for limit in limits.items())
+        options = EmOptions(keep == "matching", bool(paired), shortest, longest)
+        index = api.open_em_index(job, reference, stored)
+        function = partial(_exact_matches, index, options, paired is None, job.budget)
+        return Program([Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
+    asked = [] if preset is None else presets.listed(preset)
+    indexes = api.open_nm_indexes(job, reference, stored, asked, len(inputs))
     nm = _NonMatching(indexes, rule, keep == "matching", paired is None)
     declared |= {"arguments": ["out", "state", *inputs], "state": Interleaving}
     tables, units = {graphs.KMER_INDEX: nm.index_bytes}, [*hardware.SEEDING, *hardware.CHAINING]
     return Program([Module("nm", nm.step, table_bytes=tables, units=units, **declared)])
 
 
-def _nm_indexes(
-    reference: PathLike, stored: Container | None, asked: list[Preset], mates: int, workers: Workers
-) -> NmIndexes:
-    """A program's table is built before it sees a read, so it cannot be chosen from them."""
-    if stored is not None:
-        return api.stored_nm_index(stored, asked, mates)
-    chosen = asked or [choosing.SHORT if mates == 2 else choosing.LONG]
-    for preset in chosen:
-        preset.check_mates(mates)
-    built = [NmIndex.build(Reference(reference), p, workers, Budget(None)) for p in chosen]
-    if asked:
-        return NmIndexes(built)
-    return NmIndexes(built, "a program's default", "name the preset, such as preset='sr'")
-
-
 class _NonMatching:
     def __init__(
         self, indexes: NmIndexes, rule: str, keeps_matching: bool, finds_pairs: bool
     ) -> None:
-        self._indexes, self._finds_pairs = indexes, finds_pairs and indexes.short_reads
+        self._indexes, self._finds_pairs = indexes, finds_pairs
         self._singles, self._pairs = (
             NmFilter(indexes, paired, rule, keeps_matching) for paired in (False, True)
         )
@@ -109,39 +102,48 @@ class _NonMatching:
         (queue,), first = mates, stream.has_pairs is None
         if not self._finds_pairs:
             stream.has_pairs = False
+        elif not self._indexes.short_reads:  # pairs are then refused, so nothing waits for a mate
+            stream.has_pairs = first_pair(queue.peek().records) is not None
         elif not stream.is_known(queue):
             return Work()
         self._indexes.check("the reads", queue.peek().lengths, first)
         if stream.has_pairs:
+            for index in self._indexes.each:
+                index.preset.check_mates(2)
             return self._interleaved(out, queue)
         reads = queue.read()
-        kept, work = self._singles.decide((reads._records,))
-        out.write(fastx.gather([reads._records], kept))
+        kept, work = self._singles.decide((reads.records,))
+        out.write(fastx.gather([reads.records], kept))
         return work
 
     def _interleaved(self, out: Outlet, queue: Queue) -> Work:
         """Pairs among single reads, as an earlier program of a chain may leave them."""
         held = queue.peek()
         linked = np.zeros(len(held) + 1, np.bool_)  # each read with the one before it
-        linked[1:-1] = fits_next(held._records)
+        linked[1:-1] = fits_next(held.records)
         firsts = np.flatnonzero(linked[1:] & ~linked[:-1])
         alone = np.ones(len(held), np.bool_)
         alone[firsts] = alone[firsts + 1] = False
         # The last read's mate may be still to come.
         reads = queue.read(len(held) - (not queue.complete and alone[-1]))
         alone, kept = alone[: len(reads)], np.empty(len(reads), np.bool_)
-        kept[firsts], work = self._pairs.decide((held[firsts]._records, held[firsts + 1]._records))
+        kept[firsts], work = self._pairs.decide((held[firsts].records, held[firsts + 1].records))
         kept[firsts + 1] = kept[firsts]
-        kept[alone], more = self._singles.decide((reads[alone]._records,))
-        out.write(fastx.gather([reads._records], kept))
+        kept[alone], more = self._singles.decide((reads[alone].records,))
+        out.write(fastx.gather([reads.records], kept))
         return work + more
 
 
 def _exact_matches(
-    index: EmIndex, options: EmOptions, finds_pairs: bool, reads: Reading, accounts: Accounts
+    index: EmIndex,
+    options: EmOptions,
+    finds_pairs: bool,
+    budget: Budget,
+    reads: Reading,
+    accounts: Accounts,
 ) -> Stage:
     """The drive joins the sorted reads with the index. The host then restores their order."""
-    workers, budget, batches = Workers(1), Budget(None), reads(finds_pairs)
+    workers, budget, batches = Workers(1), copy(budget), reads(finds_pairs)
     first = list(islice(batches, 1))
     options = options._replace(paired=len(first[0]) == 2) if first else options
     table = ReadTable.load(chain(first, batches), workers, budget)
@@ -154,7 +156,7 @@ def _exact_matches(
     def in_order(loads: Iterator[object]) -> Iterator[tuple[Piece, Work]]:
         deque(loads, maxlen=0)
         yield Piece(NOTHING, False), Work()
-        kept, end = em.job.result().kept, 0
+        kept, end = em.result().kept, 0
         for batch in reads(finds_pairs):
             start, end = end, end + len(batch[0].starts)
             text = fastx.gather(batch, kept[start:end])

@@ -6,17 +6,25 @@ from functools import partial
 import numpy as np
 
 from genstore.io.paths import PathLike
-from genstore.kernels import kmers
-from genstore.kernels.intersection import intersect
-from genstore.kernels.kmers import KMER, Kmers
-from genstore.pipelines.budget import Budget
-from genstore.pipelines.insider.module import NOTHING, PIECE_BYTES, Accounts, Module, Piece
-from genstore.pipelines.insider.prepared import Prepared, Reading
-from genstore.pipelines.insider.program import Program
-from genstore.pipelines.insider.queues import Outlet, Queue
+from genstore.jobs.budget import Budget
+from genstore.kernels.streaming import kmers
+from genstore.kernels.streaming.intersection import intersect
+from genstore.kernels.streaming.kmers import KMER, Kmers
 from genstore.pipelines.profiling import graphs, hardware
-from genstore.pipelines.profiling.database import Database
+from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.store import KmerStore, Room, parts
+from genstore.programs import (
+    NOTHING,
+    PIECE_BYTES,
+    Accounts,
+    Module,
+    Outlet,
+    Piece,
+    Prepared,
+    Queue,
+    Reading,
+)
+from genstore.programs.program import Program
 from genstore.sim.graph import Dataset, Stage
 
 _PIECE_KMERS = PIECE_BYTES // KMER.itemsize
@@ -31,7 +39,7 @@ def intersection_program(database: PathLike) -> Program:
     Args:
         database: One that was built for "profile".
     """
-    function = partial(_intersecting, Database(database))
+    function = partial(_intersecting, ProfileDatabase(database))
     reads = {"reads": "read"}
     return Program([Prepared(_JOIN.name, function, ["out", *reads], reads, units=_JOIN.units)])
 
@@ -58,7 +66,7 @@ _JOIN = Module(
 )
 
 
-def _intersecting(database: Database, reads: Reading, accounts: Accounts) -> Stage:
+def _intersecting(database: ProfileDatabase, reads: Reading, accounts: Accounts) -> Stage:
     store, nbytes = KmerStore(database.k, Room(Budget(None).room // 2)), 0
     for (batch,) in reads(False):
         nbytes += int(batch.sizes.sum())

@@ -6,30 +6,30 @@ MetaStore's rounds, then the GPUs' tables are built on the fly, and then the rea
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Unpack
 
 import numpy as np
 
 from genstore.errors import InputError
 from genstore.io.genomes import Genomes, Survey
 from genstore.io.paths import PathLike, display_name, is_file
-from genstore.io.sample import Files, listed
-from genstore.pipelines.classifying.api import classify
-from genstore.pipelines.joined.joining import System, joined
-from genstore.pipelines.profiling.api import profile
-from genstore.sim.trace import Trace
-from genstore.sim.workers import Workers
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice
-from genstore.system.placement import Placement
-from genstore.system.recipe import rerunnable
-from genstore.system.run import Run
+from genstore.io.sample import Files, Sample, listed
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
+from genstore.jobs.pipeline import Pipeline
+from genstore.kernels.hashing.bucket_table import TableShape
+from genstore.pipelines.classifying.chain import GpuChain, Reports
+from genstore.pipelines.classifying.presets import Parameters, Querying
+from genstore.pipelines.classifying.searching import Search
+from genstore.pipelines.profiling import presets
+from genstore.pipelines.profiling.api import sample_name
+from genstore.pipelines.profiling.database import ProfileDatabase
+from genstore.pipelines.profiling.profiler import Profiler, rule_of
 
 
-@rerunnable(
-    inputs=("database", "genomes", "reads", "reads2", "taxonomy", "taxids"),
-    outputs=("out", "kreport", "report"),
-)
+@job(inputs="database genomes reads reads2 taxonomy taxids", outputs="out kreport")
 def classify_candidates(
+    job: Job,
     database: PathLike,
     genomes: Files,
     reads: Files,
@@ -42,15 +42,8 @@ def classify_candidates(
     gpus: int | None = None,
     backend: str = "auto",
     interleaved: bool | None = None,
-    ssd: SsdChoice = DEFAULT_SSD,
-    host: PathLike = DEFAULT_HOST,
-    settings: Settings | None = None,
-    placement: Placement = "storage",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    report: PathLike | None = None,
-    progress: bool | None = None,
-) -> Run:
+    **usual: Unpack[Usual],
+) -> Pipeline:
     """Find a sample's species inside the drive, and classify its reads against only those.
 
     The result is that of `classify`, and its `upstream` is that of `profile`. The options that are
@@ -62,37 +55,30 @@ def classify_candidates(
             a species that is found goes into the classifier's tables.
         reads: They are read twice, so they cannot come from a pipe.
     """
-    system, survey = System(ssd, host, settings, placement), Survey(genomes, taxonomy, taxids)
+    survey, chain = (
+        Survey(genomes, taxonomy, taxids),
+        GpuChain(job, gpus, backend, shape=TableShape()),
+    )
     for path in listed(reads, reads2):
         if not is_file(path) and (str(path) == "-" or Path(path).exists()):
             raise InputError(display_name(path), "the reads are read twice, so they must be a file")
-    both: dict[str, Any] = {"interleaved": interleaved, "progress": progress}
-    both |= {"threads": threads, "memory": memory}
-    with system.reporting([database, *survey.inputs], report) as report_file:
-        with Workers(threads) as workers:
-            collection = survey.genomes(workers.map)
-        options = system.for_half(gpus=False) | both
-        profiling = profile(database, reads, reads2, abundance="stats", **options)
-        species = profiling.result.taxids
-        tree = collection.catalogue.taxonomy
-        if lacking := [taxid for taxid in species if tree.node(taxid) is None]:
-            problem = f"it finds taxid {lacking[0]}, which none of the genomes has"
-            raise InputError(database, f"{problem}; give those that it was built from")
-        classifying = classify(
-            cast(Files, _of_species(species, collection)),
-            reads,
-            reads2,
-            taxonomy=taxonomy,
-            taxids=taxids,
-            out=out,
-            kreport=kreport,
-            gpus=gpus,
-            backend=backend,
-            **system.for_half(gpus=True) | both,
-        )
-        trace = _in_turn(profiling._record.trace, classifying._record.trace)
-        facts = {"candidates": f"{len(species):,} species"}
-        return system.run(trace, facts, [profiling, classifying], report_file)
+    sample, reports = (
+        job.sample(reads, reads2, interleaved),
+        Reports([job.open(out), job.open(kreport)]),
+    )
+    stored, collection = ProfileDatabase(database), survey.genomes(job.workers.map)
+    preset = presets.named(stored.preset)
+    profiler = Profiler(stored, preset, rule_of(preset), maps=False)
+    found, profiling = profiler.run(job, [(sample_name(reads), sample)])
+    species, tree = found.taxids, collection.catalogue.taxonomy
+    if lacking := [taxid for taxid in species if tree.node(taxid) is None]:
+        problem = f"it finds taxid {lacking[0]}, which none of the genomes has"
+        raise InputError(database, f"{problem}; give those that it was built from")
+    built = chain.built(_of_species(species, collection), Parameters())
+    again = job.enter(Sample(reads, reads2, interleaved, job.progress))
+    classifying = chain.pipeline(Search(built, Querying.chosen(built.parameters)), again, reports)
+    facts = {"candidates": f"{len(species):,} species"}
+    return profiling.then(classifying, result=lambda _, result: result._behind(found, facts))
 
 
 def _of_species(species: Collection[int], genomes: Genomes) -> Genomes:
@@ -105,10 +91,3 @@ def _of_species(species: Collection[int], genomes: Genomes) -> Genomes:
     one, empty = genomes.select(np.arange(1)), np.zeros(1, np.int64)
     catalogue = replace(one.catalogue, sequence_lengths=empty)
     return replace(one, catalogue=catalogue, sequences=one.sequences._replace(lengths=empty))
-
-
-def _in_turn(profiling: Trace, classifying: Trace) -> Trace:
-    """Both halves have a stage that sorts, so the first half's steps get other names."""
-    first = ([replace(n, step=f"{n.name} (MetaStore)") for n in each] for each in profiling.rounds)
-    name = f"MetaStore, then {classifying.name}"
-    return joined(name, profiling, classifying, [*first, *classifying.rounds])

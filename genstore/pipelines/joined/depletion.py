@@ -3,28 +3,30 @@
 reads -> seed -> chain -> | link | -> parse -> | PCIe | -> the chain of GPUs -> assign
 """
 
-import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
+from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
-from genstore.io.sample import Files, listed
-from genstore.pipelines.classifying.api import classify
-from genstore.pipelines.classifying.database import Database
-from genstore.pipelines.filtering.api import filter_reads
-from genstore.pipelines.joined.joining import System, joined
-from genstore.sim.trace import Trace
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice
-from genstore.system.placement import Placement
-from genstore.system.recipe import rerunnable
-from genstore.system.run import Run
+from genstore.io.sample import Files
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
+from genstore.jobs.pipeline import Pipeline
+from genstore.pipelines.classifying.chain import GpuChain, Reports
+from genstore.pipelines.classifying.database import ClassifyDatabase
+from genstore.pipelines.classifying.presets import Querying
+from genstore.pipelines.classifying.result import ClassifyResult
+from genstore.pipelines.classifying.searching import Search
+from genstore.pipelines.filtering import presets
+from genstore.pipelines.filtering.api import non_matching
+from genstore.pipelines.filtering.result import FilterResult
+from genstore.pipelines.filtering.splitting import Splitter
 
 
-@rerunnable(
-    inputs=("host_genome", "database", "reads", "reads2"), outputs=("out", "kreport", "report")
-)
+@job(inputs="host_genome database reads reads2", outputs="out kreport")
 def classify_depleted(
+    job: Job,
     host_genome: PathLike,
     database: PathLike,
     reads: Files,
@@ -36,15 +38,8 @@ def classify_depleted(
     gpus: int | None = None,
     backend: str = "auto",
     interleaved: bool | None = None,
-    ssd: SsdChoice = DEFAULT_SSD,
-    host: PathLike = DEFAULT_HOST,
-    settings: Settings | None = None,
-    placement: Placement = "storage",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    report: PathLike | None = None,
-    progress: bool | None = None,
-) -> Run:
+    **usual: Unpack[Usual],
+) -> Pipeline:
     """Drop the reads that may map to a host inside the drive, and classify the others on GPUs.
 
     The result is that of `classify`, for the reads that were left. Its `upstream` is the filter's.
@@ -55,45 +50,26 @@ def classify_depleted(
         database: From `build_database(kind="classify")`.
         preset: The filter's, as for `filter_reads`. By default it is chosen from the reads.
     """
-    system = System(ssd, host, settings, placement)
-    Database.open(database)  # a wrong file is refused before the work
-    real: dict[str, Any] = {"threads": threads, "memory": memory, "progress": progress}
-    with tempfile.TemporaryDirectory(prefix="genstore-") as folder:
-        left = Path(folder, "depleted")
-        depleting = filter_reads(
-            host_genome,
-            reads,
-            reads2,
-            mode="nm",
-            preset=preset,
-            keep="unmatched",
-            out=left,
-            interleaved=interleaved,
-            **system.for_half(gpus=False) | real,
-        )
-        with system.reporting([host_genome, *listed(reads, reads2)], report) as report_file:
-            classifying = classify(
-                database,
-                left,
-                out=out,
-                kreport=kreport,
-                gpus=gpus,
-                backend=backend,
-                interleaved=depleting.result._paired,
-                **system.for_half(gpus=True) | real,
-            )
-            total = depleting.result.total
-            dropped = total - classifying.result.total
-            facts = {"dropped as host": f"{dropped:,} of {total:,} ({dropped / (total or 1):.2%})"}
-            trace = _streamed(depleting._record.trace, classifying._record.trace)
-            return system.run(trace, facts, [depleting, classifying], report_file)
+    opened, chain = ClassifyDatabase.open(database), GpuChain(job, gpus, backend)
+    sample, reports = (
+        job.sample(reads, reads2, interleaved),
+        Reports([job.open(out), job.open(kreport)]),
+    )
+    left, writing = job.scratch() / "the depleted sample", job.enter(ExitStack())
+    splitter = Splitter(writing.enter_context(Outputs()), sample.mates, (left, None), (None, None))
+    asked = [] if preset is None else presets.listed(preset)
+    depleting = non_matching(job, host_genome, sample, splitter, asked, "lossless", False)
 
+    def classifying(_: FilterResult) -> Pipeline:
+        writing.close()
+        search = Search(opened, Querying.chosen(opened.parameters))
+        return chain.pipeline(search, job.sample(left, interleaved=sample.mates == 2), reports)
 
-def _streamed(depleting: Trace, classifying: Trace) -> Trace:
-    """The filter's output takes the place of the classifier's scan, byte for byte."""
-    *in_the_drive, _received = depleting.nodes
-    _scanned, parsing, *on_gpus = classifying.nodes
-    nodes = [*in_the_drive, replace(parsing, inputs=(in_the_drive[-1].name,)), *on_gpus]
+    def joined(filtered: FilterResult, result: ClassifyResult) -> ClassifyResult:
+        total, dropped = filtered.total, filtered.total - result.total
+        fact = f"{dropped:,} of {total:,} ({dropped / (total or 1):.2%})"
+        return result._behind(filtered, {"dropped as host": fact})
+
     # There is no mapper, and so no reference to scale.
-    first = replace(depleting, sizes={})
-    return joined(f"Host depletion, then {classifying.name}", first, classifying, [nodes])
+    first = replace(depleting, name="Host depletion", sizes={})
+    return first.then(classifying, streams={"reads": "chain"}, result=joined)

@@ -1,31 +1,28 @@
 """`map_reads`."""
 
 import shlex
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from typing import Unpack
 
 from genstore.errors import InputError
 from genstore.io import sam
 from genstore.io.child import PIPE_BYTES, Child, Chunks
 from genstore.io.container import is_container
 from genstore.io.output import Output
-from genstore.io.paths import PathLike
+from genstore.io.paths import PathLike, is_file
 from genstore.io.sample import Files, TwoPasses, listed
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
 from genstore.pipelines.filtering import presets
 from genstore.pipelines.mapping import command, encoder, filters, merging
+from genstore.pipelines.mapping.first_pass import FirstPass
 from genstore.pipelines.mapping.inspector import Inspector
-from genstore.pipelines.mapping.survey import Survey
-from genstore.pipelines.workspace import open_workspace
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice
-from genstore.system.placement import Placement
-from genstore.system.recipe import rerunnable
 from genstore.system.run import Run
 
 
-@rerunnable(inputs=("reference", "reads", "reads2", "index"), outputs=("out", "report"))
+@job(inputs="reference reads reads2 index", outputs="out")
 def map_reads(
+    job: Job,
     reference: PathLike,
     reads: Files,
     reads2: Files | None = None,
@@ -38,14 +35,7 @@ def map_reads(
     mapper: str | Sequence[str] | None = None,
     read_group: str | None = None,
     interleaved: bool | None = None,
-    ssd: SsdChoice = DEFAULT_SSD,
-    host: PathLike = DEFAULT_HOST,
-    settings: Settings | None = None,
-    placement: Placement = "storage",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    report: PathLike | None = None,
-    progress: bool | None = None,
+    **usual: Unpack[Usual],
 ) -> Run:
     r"""Filter reads inside a simulated drive, map the rest, and write every read's alignments.
 
@@ -78,44 +68,25 @@ def map_reads(
     group = {} if read_group is None else sam.read_group(read_group)
     if is_container(reference):
         raise InputError(reference, "this is an index; give the FASTA file, and this as --index")
-    opening = open_workspace(
-        [reference, index],
-        reads,
-        reads2,
-        interleaved=interleaved,
-        ssd=ssd,
-        host=host,
-        settings=settings,
-        placement=placement,
-        threads=threads,
-        memory=memory,
-        report=report,
-        progress=progress,
-    )
-    with opening as workspace, ExitStack() as stack:
-        sample, threads = workspace.sample, workspace.workers.threads
-        chosen.check_mates(sample.mates)
-        output = workspace.outputs.open(out)
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="genstore-")))
-        passes = stack.enter_context(TwoPasses.over(sample))
-        genome = sam.Genome.copy(reference, folder, kind)
-        stored = filters.stored_index(index, genome, mode)
-        # The encoder's feeder waits on the mapper, which must therefore be the first to be ended.
-        encoding = None if kind == "sam" else stack.enter_context(_encoder(kind, genome, threads))
-        program, survey = command.Mapper(words, genome, chosen.name), Survey(sample, group)
-        stack.enter_context(program.running(sample.mates, threads))
+    sample, threads = job.sample(reads, reads2, interleaved), job.workers.threads
+    chosen.check_mates(sample.mates)
+    job.outputs.protect(filter(is_file, words or ()))
+    output, passes = job.open(out), job.enter(TwoPasses.over(sample))
+    genome = sam.Genome.copy(reference, job.scratch(), kind)
+    stored = filters.stored_index(index, genome, mode)
+    # The encoder's feeder waits on the mapper, which must therefore be the first to be ended.
+    encoding = None if kind == "sam" else job.enter(_encoder(kind, genome, threads))
+    program, first = command.MapperProgram(words, genome, chosen.name), FirstPass(sample, group)
+    job.enter(program.running(sample.mates, threads))
 
-        run = filters.run_filters(workspace, passes, genome, stored, chosen, mode, survey, program)
+    (run,) = job.run(filters.pipeline(job, passes, genome, stored, chosen, mode, first, program))
 
-        mapping = program.fed(merging.mapper_input(passes, run.result))
-        inspector = Inspector(genome) if words else None
-        alignments = merging.Alignments(mapping, inspector, program.style)
-        line = _command_line(reference, (reads, reads2), interleaved, chosen.name, mode, words)
-        text = merging.merged(
-            passes, run.result, alignments, genome, survey, line, workspace.workers
-        )
-        _write(text, encoding, output)
-        return workspace.reported(run)
+    mapping = program.fed(merging.mapper_input(passes, run.result))
+    alignments = merging.Alignments(mapping, Inspector(genome) if words else None, program.style)
+    line = _command_line(reference, (reads, reads2), interleaved, chosen.name, mode, words)
+    text = merging.merged(passes, run.result, alignments, genome, first, line, job.workers)
+    _write(text, encoding, output)
+    return run
 
 
 def _command_line(

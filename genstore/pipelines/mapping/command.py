@@ -50,7 +50,7 @@ class Style(NamedTuple):
     writes_md: bool
 
 
-class Mapper:
+class MapperProgram:
     """The program that maps what the filters leave.
 
     Attributes:

@@ -14,14 +14,15 @@ from genstore.errors import GenstoreError
 from genstore.io.child import Child, Chunks
 from genstore.io.sam import Genome, identifier
 from genstore.io.sample import Batch, TwoPasses
-from genstore.kernels import sam
-from genstore.kernels.fastx import QC_FAIL
-from genstore.kernels.sam import Labels, Path, Vocabulary
+from genstore.jobs.workers import Workers
+from genstore.kernels.formats import sam
+from genstore.kernels.formats.fastx import QC_FAIL
+from genstore.kernels.formats.labels import Labels
+from genstore.kernels.formats.sam import Route, Vocabulary
 from genstore.pipelines.mapping.command import Style
+from genstore.pipelines.mapping.first_pass import FirstPass
 from genstore.pipelines.mapping.inspector import Inspector, with_mate_tags
 from genstore.pipelines.mapping.result import MapResult
-from genstore.pipelines.mapping.survey import Survey
-from genstore.sim.workers import Workers
 
 PATH_TAG = "ZP"
 # In a read's comment, these describe some earlier alignment.
@@ -137,7 +138,7 @@ def merged(
     result: MapResult,
     alignments: Alignments,
     genome: Genome,
-    survey: Survey,
+    survey: FirstPass,
     command: str,
     workers: Workers,
 ) -> Chunks:
@@ -145,7 +146,7 @@ def merged(
     group_tag = f"\tRG:Z:{group}" if group else ""
     words = Vocabulary(
         Labels.of(list(genome.lengths)),
-        Labels.of([f"{group_tag}\t{PATH_TAG}:Z:{path.name.lower()}" for path in Path]),
+        Labels.of([f"{group_tag}\t{PATH_TAG}:Z:{path.name.lower()}" for path in Route]),
         np.frombuffer((_STALE_TAGS.replace(" ", "") + "RG" * bool(group)).encode(), np.uint8),
         *(alignments.style or Style(0, False)),
     )
@@ -153,7 +154,7 @@ def merged(
     def formatted(item: tuple[Batch, slice]) -> tuple[memoryview, Iterator[_Gap]]:
         batch, placed = item[0], result._placed(item[1])
         text, bounds = sam.format_records(batch, placed, words)
-        rows = np.flatnonzero(np.repeat(placed.paths == Path.MAPPER, len(batch)))
+        rows = np.flatnonzero(np.repeat(placed.paths == Route.MAPPER, len(batch)))
         lengths = np.stack([mate.sequences.lengths for mate in batch], axis=1).ravel()
         flags = np.stack([mate.flags & QC_FAIL for mate in batch], axis=1).ravel()[rows]
         flags |= (0x40 << (rows & 1)) * (len(batch) - 1)
@@ -178,7 +179,7 @@ def merged(
     alignments.finish()
 
 
-def _read_groups(survey: Survey, mappers_header: list[str]) -> tuple[list[str], str]:
+def _read_groups(survey: FirstPass, mappers_header: list[str]) -> tuple[list[str], str]:
     """The header's @RG lines, and the ID that every record gets if the reads have none."""
     if survey.group:
         return survey.groups, survey.group["ID"]

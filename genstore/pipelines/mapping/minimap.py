@@ -5,25 +5,24 @@ the filter runs meanwhile, Ctrl-C is heard, and it is used just as any other map
 forks, because threads would queue for the interpreter after every read.
 """
 
-import multiprocessing
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from itertools import product
 from typing import Any, BinaryIO, NamedTuple
 
 import mappy
 
+from genstore.jobs.workers import processes, run_ahead
 from genstore.pipelines.mapping import tags
 from genstore.pipelines.mapping.tags import SCORINGS, Hit, Scoring
-from genstore.sim.workers import run_ahead
+from genstore.pipelines.short_reads import MAX_FRAGMENT
 
 _TASK_BYTES = 2**19
 _TASKS_AHEAD = 16  # for each process, so that one slow read does not leave the others idle
 _COMPLEMENT = str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD")
 # From minimap2's preset for short reads.
-_MAX_FRAGMENT, _MAX_GAP, _PAIRING_BONUS = 800, 100, 33
+_MAX_GAP, _PAIRING_BONUS = 100, 33
 
 Read = tuple[str, str, str]  # name, bases, qualities
 
@@ -81,7 +80,7 @@ def _proper_pair(hits: list[list[Hit]], bases: int, scoring: Scoring) -> Sequenc
             if (
                 (forward.ctg, forward.strand) == (reverse.ctg, -reverse.strand)
                 and forward.r_st <= reverse.r_st
-                and reverse.r_st - forward.r_en <= max(_MAX_FRAGMENT - bases, _MAX_GAP)
+                and reverse.r_st - forward.r_en <= max(MAX_FRAGMENT - bases, _MAX_GAP)
                 and first + second > floor
             ):
                 best, floor = (one, two), first + second
@@ -226,7 +225,7 @@ def main(reference: str, preset: str, mates: int, threads: int) -> None:
     mapped, out = partial(_mapped, reference, preset, mates, threads), sys.stdout.buffer
     out.write(f"@PG\tID:mappy\tPN:mappy\tVN:{mappy.__version__}\n".encode())
     out.flush()
-    with ProcessPoolExecutor(threads, multiprocessing.get_context("fork")) as pool:
+    with processes(threads, "fork") as pool:
         tasks = _tasks(sys.stdin.buffer, mates)
         out.writelines(run_ahead(pool, mapped, tasks, _TASKS_AHEAD * threads))
 

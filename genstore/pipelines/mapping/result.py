@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genstore.kernels.sam import Path, Placed
+from genstore.kernels.formats.sam import Placed, Route
 from genstore.pipelines.filtering.em import EmResult
-from genstore.pipelines.filtering.result import FilterResult, described
+from genstore.pipelines.filtering.result import FilterResult
+from genstore.system.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LABELS = [path.name.lower() for path in Path]
+_LABELS = [path.name.lower() for path in Route]
 
 
-class MapResult:
+class MapResult(Result):
     """The result of `map_reads`. The alignments themselves are in its output file.
 
     Attributes:
@@ -40,9 +41,9 @@ class MapResult:
         self._em, self._mates = em, 1 + paired
         self._paths = (
             np.zeros(self.total, np.uint8) if em is None else em.matching.view(np.uint8)
-        )  # 1 is Path.EXACT
+        )  # 1 is Route.EXACT
         if nm is not None:
-            self._paths[self._paths == Path.MAPPER] = ~nm.matching * np.uint8(Path.NONMATCHING)
+            self._paths[self._paths == Route.MAPPER] = ~nm.matching * np.uint8(Route.NONMATCHING)
 
     @property
     def paths(self) -> "pd.Series[str]":
@@ -55,7 +56,7 @@ class MapResult:
     @cached_property
     def counts(self) -> Mapping[str, int]:
         """How many took each path."""
-        return {_LABELS[path]: int(np.count_nonzero(self._paths == path.value)) for path in Path}
+        return {_LABELS[path]: int(np.count_nonzero(self._paths == path.value)) for path in Route}
 
     @property
     def filter_rate(self) -> float:
@@ -70,10 +71,13 @@ class MapResult:
         reads = slice(fragments.start * self._mates, fragments.stop * self._mates)
         return Placed(paths, *self._em._located(reads)[:3])
 
-    def _figures(self) -> dict[str, float]:
+    def table(self) -> "pd.DataFrame":
+        return self.paths.to_frame()
+
+    def metrics(self) -> dict[str, float]:
         return {"total": self.total, "filter_rate": self.filter_rate}
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         mapper, exact, nonmatching = self.counts.values()
         return {
             "pairs" if self._mates == 2 else "reads": f"{self.total:,}",
@@ -83,6 +87,3 @@ class MapResult:
             **({"exact, MAPQ unsure": f"{self.uncertain:,}, not filtered"} if self._em else {}),
             "data movement": f"{self.saving:.2f}x less, by Equation 4",
         }
-
-    def __repr__(self) -> str:
-        return described(self, self._facts())

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from genstore.errors import CapacityError
 from genstore.io.sample import Batch
-from genstore.kernels import unified_index
-from genstore.kernels.bases import Sequences
-from genstore.kernels.jit import Int64s
-from genstore.kernels.unified_index import MAX_PIECE_BASES, SCHEME
-from genstore.pipelines.budget import Budget
-from genstore.pipelines.profiling.database import Database
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.seeds import unified_index
+from genstore.kernels.seeds.unified_index import MAX_PIECE_BASES, SCHEME
+from genstore.kernels.sequences.bases import Sequences
+from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.presence import Call
 from genstore.pipelines.profiling.search import Tally
-from genstore.sim.workers import Workers
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +44,7 @@ class Abundance(NamedTuple):
     placed_bases: int = 0
 
 
-def by_statistics(database: Database, tally: Tally, found: Sequence[Call]) -> Abundance:
+def by_statistics(database: ProfileDatabase, tally: Tally, found: Sequence[Call]) -> Abundance:
     """A k-mer's depth is less than a base's, by the ends of the reads and by their errors."""
     kmer_depths = np.nan_to_num([call.kmer_depth for call in found])
     lengths = database.catalogue.genome_lengths[[call.genome for call in found]]
@@ -54,7 +54,7 @@ def by_statistics(database: Database, tally: Tally, found: Sequence[Call]) -> Ab
 
 
 def by_mapping(
-    database: Database,
+    database: ProfileDatabase,
     tally: Tally,
     found: Sequence[Call],
     batches: Iterable[Batch],

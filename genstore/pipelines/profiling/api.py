@@ -2,47 +2,30 @@
 
 import os
 import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
+from typing import Unpack
 
-import numpy as np
-
-from genstore.errors import ConfigError, GenstoreWarning, InputError, choose
-from genstore.io.output import Output, Outputs
+from genstore.errors import ConfigError, InputError, choose
 from genstore.io.paths import PathLike
 from genstore.io.reports import one_cell
-from genstore.io.sample import Files, Sample, TwoPasses, listed
-from genstore.kernels.jit import Int64s
-from genstore.kernels.kmers import BINS
-from genstore.pipelines.filtering.presets import LONGEST_SHORT_READ
+from genstore.io.sample import Files, listed
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
+from genstore.jobs.pipeline import Pipeline
 from genstore.pipelines.profiling import graphs, presets
-from genstore.pipelines.profiling.abundance import Abundance, by_mapping, by_statistics
-from genstore.pipelines.profiling.database import Database
-from genstore.pipelines.profiling.graphs import Job, Load, Mapped
-from genstore.pipelines.profiling.presence import Rule, call_genomes
-from genstore.pipelines.profiling.result import Profiled, ProfileResult, found_among
-from genstore.pipelines.profiling.search import Search, Tally
-from genstore.pipelines.workspace import Workspace, open_workspace
-from genstore.sim import quantities
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice
-from genstore.system.placement import Placement
-from genstore.system.recipe import rerunnable
-from genstore.system.run import Run
+from genstore.pipelines.profiling.database import ProfileDatabase
+from genstore.pipelines.profiling.profiler import Profiler, rule_of
 
 Samples = Files | Mapping[str, Files]
 
 _SUFFIXES = re.compile(r"(\.(f(ast)?[aq]|fna|bam|cram))?(\.(gz|bgz|bz2|xz|zst))?$", re.I)
-_STRETCHES = 16  # of buckets, in which the work after the first bucket is recorded
-_LEAST_INTACT = 0.1  # the share of k-mers with no error, below which few are seen twice
-_BYTES_PER_ROW = 14  # of the sketches, while species are called
 
 
-@rerunnable(
-    inputs=("database", "reads", "reads2"), outputs=("out", "table", "kreport", "krona", "report")
-)
+@job(inputs="database reads reads2", outputs="out table kreport krona")
 def profile(
+    job: Job,
     database: PathLike,
     reads: Samples,
     reads2: Samples | None = None,
@@ -59,15 +42,8 @@ def profile(
     identity: float = presets.IDENTITY,
     buckets: int = presets.BUCKETS,
     variant: str = "ms",
-    ssd: SsdChoice = DEFAULT_SSD,
-    host: PathLike = DEFAULT_HOST,
-    settings: Settings | None = None,
-    placement: Placement = "storage",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    report: PathLike | None = None,
-    progress: bool | None = None,
-) -> Run:
+    **usual: Unpack[Usual],
+) -> Pipeline:
     """Find which species a sample holds and how much of each, and what that costs in MetaStore.
 
     Args:
@@ -95,53 +71,27 @@ def profile(
     variant, buckets = graphs.variant_named(variant), presets.buckets(buckets)
     files = _named(reads, reads2)
     first, *others = files.values()
-    with (
-        open_workspace(
-            [database, *listed(*(side for sides in others for side in sides))],
-            *first,
-            interleaved=interleaved,
-            ssd=ssd,
-            host=host,
-            settings=settings,
-            placement=placement,
-            threads=threads,
-            memory=memory,
-            report=report,
-            progress=progress,
-        ) as workspace,
-        ExitStack() as stack,
-    ):
-        outputs, system = workspace.outputs, (workspace._config, workspace._placement)
-        cami, csv = (None if path is None else outputs.open(path) for path in (out, table))
-        reports = {
-            kind: _one_for_each(outputs, kind, path, list(files))
-            for kind, path in [("kreport", kreport), ("krona", krona)]
-            if path is not None
-        }
-        stored = Database(database)
-        chosen = presets.named(stored.preset if preset is None else preset)
-        rule = _rule(chosen, min_count, max_count, identity)
-        graphs.check(_job(stored, [_nothing(stored)], maps, buckets), variant, *system)
-
-        def samples() -> Iterator[Sample]:
-            yield workspace.sample
-            for sides in others:
-                with Sample(*sides, interleaved, progress) as sample:
-                    sample.warn_if_empty(stacklevel=4)
-                    yield sample
-
-        profiled = _profiled(
-            stored, zip(files, samples(), strict=True), chosen, rule, maps, workspace, stack
-        )
-        result = ProfileResult(stored, dict(zip(files, profiled, strict=True)))
-        run = graphs.simulated(_job(stored, profiled, maps, buckets), variant, *system, result)
-        for output, render in [(cami, result._cami), (csv, result._csv)]:
-            if output is not None:
-                output.write(render())
-        for kind, by_sample in reports.items():
-            for name, output in by_sample.items():
-                output.write(result._report(kind, name))
-        return workspace.reported(run)
+    samples = chain(
+        [job.sample(*first, interleaved)], (job.sample(*o, interleaved) for o in others)
+    )
+    cami, csv = job.open(out), job.open(table)
+    reports = {
+        kind: job.open_each(job.arguments[kind], "sample", files) for kind in ("kreport", "krona")
+    }
+    stored = ProfileDatabase(database)
+    chosen = presets.named(stored.preset if preset is None else preset)
+    profiler = Profiler(
+        stored, chosen, rule_of(chosen, min_count, max_count, identity), maps, buckets
+    )
+    job.check(profiler.empty(variant))
+    result, pipeline = profiler.run(job, zip(files, samples, strict=True), variant)
+    for output, render in [(cami, result._cami), (csv, result._csv)]:
+        if output is not None:
+            output.write(render())
+    for kind, by_sample in reports.items():
+        for name, output in by_sample.items():
+            output.write(result._report(kind, name))
+    return pipeline
 
 
 def _named(reads: Samples, reads2: Samples | None) -> dict[str, tuple[Files, Files | None]]:
@@ -149,8 +99,7 @@ def _named(reads: Samples, reads2: Samples | None) -> dict[str, tuple[Files, Fil
     if not isinstance(reads, Mapping):
         if isinstance(reads2, Mapping):
             raise ConfigError("reads2 names samples, so reads must do so too")
-        name = "".join(_SUFFIXES.sub("", Path(path).name) for path in listed(reads)[:1])
-        return {_label("" if name == "-" else name) or "sample": (reads, reads2)}
+        return {sample_name(reads): (reads, reads2)}
     mates = {} if reads2 is None else reads2
     if not isinstance(mates, Mapping) or mates.keys() - reads.keys():
         raise ConfigError("reads2 must map names of the samples in reads to their second mates")
@@ -163,102 +112,10 @@ def _named(reads: Samples, reads2: Samples | None) -> dict[str, tuple[Files, Fil
     return named
 
 
+def sample_name(reads: Files) -> str:
+    name = "".join(_SUFFIXES.sub("", Path(path).name) for path in listed(reads)[:1])
+    return _label("" if name == "-" else name) or "sample"
+
+
 def _label(name: object) -> str:
     return one_cell(str(name)).encode(errors="replace").decode().strip()
-
-
-def _one_for_each(
-    outputs: Outputs, option: str, path: PathLike, names: Sequence[str]
-) -> dict[str, Output]:
-    pattern = os.fspath(path)
-    if len(names) > 1 and "{sample}" not in pattern:
-        raise ConfigError(f"{option} takes one sample a file, so its name must hold {{sample}}")
-    safe = {name: re.sub(r"[/\\]|^[.-]", "_", name) for name in names}
-    return {name: outputs.open(pattern.replace("{sample}", safe[name])) for name in names}
-
-
-def _rule(preset: presets.Preset, least: int | None, most: int | None, identity: float) -> Rule:
-    least = quantities.whole("min_count", preset.min_count if least is None else least)
-    most = 2**62 if most is None else min(2**62, quantities.whole("max_count", most))
-    if most < least:
-        raise ConfigError(f"max_count is {most}, which is less than the min_count of {least}")
-    share = 0.0
-    with suppress(TypeError, ValueError):
-        share = float(identity)
-    if not 0.5 <= share < 1:
-        raise ConfigError(f"identity is a share from 0.5 to just under 1, got {identity!r}")
-    return Rule(range(least, most + 1), share, preset.min_containment)
-
-
-def _profiled(
-    database: Database,
-    samples: Iterator[tuple[str, Sample]],
-    preset: presets.Preset,
-    rule: Rule,
-    maps: bool,
-    workspace: Workspace,
-    stack: ExitStack,
-) -> list[Profiled]:
-    workers, budget, passes = workspace.workers, workspace.budget, []
-    budget.take("the counts of the sketches", _BYTES_PER_ROW * len(database.tables.rows))
-    search = Search(database, rule.kept_counts, workers, budget)
-    for name, sample in samples:
-        twice = stack.enter_context(TwoPasses.over(sample)) if maps else None
-        passes.append((name, twice))
-        batches = twice.first() if twice else sample.batches("reading")
-        tally = search.extract(batches, preset.molecules_count_once)
-        if tally.reads and not tally.kmers:
-            problem = f"no read of {name!r} has {database.k} bases in a row"
-            warnings.warn(f"{problem}; build with a smaller k", GenstoreWarning, stacklevel=4)
-    profiled = []
-    for tally, (name, twice) in zip(search.scan(), passes, strict=True):
-        found = found_among(calls := call_genomes(database, tally, rule))
-        if twice and found:
-            batches = (batch for batch, _ in twice.second("placing"))
-            amounts = by_mapping(database, tally, found, batches, workers, budget)
-        else:
-            amounts = by_statistics(database, tally, found)
-            if found and tally.accuracy**database.k < _LEAST_INTACT:
-                problem = f"errors spoil most {database.k}-mers of {name!r}, so counts are rough"
-                warnings.warn(f"{problem}; choose abundance 'map'", GenstoreWarning, stacklevel=4)
-        profiled.append(Profiled(tally, calls, amounts))
-    return profiled
-
-
-def _nothing(database: Database) -> Profiled:
-    tally = Tally(database.k, np.zeros(BINS, np.int64), np.zeros(0, np.int64))
-    return Profiled(tally, [], Abundance(np.zeros(0), np.zeros(0, np.int64)))
-
-
-def _job(database: Database, samples: Sequence[Profiled], maps: bool, buckets: int) -> Job:
-    """The counts by bin, summed over buckets that hold equal shares of the samples' k-mers."""
-    before = np.concatenate([[0], np.sum([s.tally.extracted for s in samples], axis=0).cumsum()])
-    ends = np.unique(np.linspace(1, buckets, _STRETCHES + 1).round())[:-1]
-    edges = [0, *np.searchsorted(before, ends / buckets * before[-1]), BINS]
-
-    def summed(by_bin: Int64s) -> Int64s:
-        return np.diff(np.concatenate([[0], by_bin.cumsum()])[edges])
-
-    def load(sample: Profiled) -> Load:
-        tally, _, amounts = sample
-        lengths = database.catalogue.genome_lengths[[call.genome for call in sample.found]]
-        short = tally.bases <= LONGEST_SHORT_READ * tally.reads
-        mapped = Mapped(int(lengths.sum()), amounts.index_entries, amounts.placed_bases, short)
-        counts = map(summed, (tally.extracted, tally.queried, tally.intersecting, tally.sketched))
-        extracted, queried, intersecting, hits = counts
-        return Load(
-            tally.nbytes,
-            tally.bases,
-            extracted,
-            queried,
-            intersecting,
-            hits,
-            mapped if maps else None,
-        )
-
-    tables = database.tables
-    rows = np.diff(tables.first_sizes[0, edges])
-    ids = np.diff((tables.first_sizes + tables.first_genomes).sum(axis=0)[edges])
-    table_bytes = rows * graphs.kmer_bytes(database.k) + ids * graphs.ID_BYTES
-    stored = np.diff(database.first_kmers[edges])
-    return Job(database.k, len(database.levels), stored, rows, table_bytes, [*map(load, samples)])

@@ -1,6 +1,5 @@
 """Builds the database that `profile` scans."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import compress
@@ -8,21 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.errors import CapacityError, ConfigError, GenstoreWarning, choose
+from genstore import quantities
+from genstore.errors import CapacityError, ConfigError, choose, warn
 from genstore.io.container import ContainerWriter
 from genstore.io.genomes import Genomes
 from genstore.io.shelf import Array, Bins, Shelf
 from genstore.io.strains import natural_order
-from genstore.kernels import kmers, sketch_streaming, unified_index
-from genstore.kernels.jit import Int64s, UInt64s
-from genstore.kernels.kmers import BIN_SHIFT, BINS, Kmers, Stretch
-from genstore.kernels.sketch_streaming import Held, Tabulated
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.seeds import unified_index
+from genstore.kernels.streaming import kmers, sketch_streaming
+from genstore.kernels.streaming.kmers import BIN_SHIFT, BINS, Kmers, Stretch
+from genstore.kernels.streaming.sketch_streaming import Held, Tabulated
 from genstore.pipelines.profiling import presets
 from genstore.pipelines.profiling.database import KIND, SKETCH_ENTRY
 from genstore.pipelines.profiling.store import KmerStore, Room, Run, part_kmers, parts
-from genstore.sim import quantities
-from genstore.sim.workers import Workers
 
 _LEAST_K = 12
 _LEVEL_STEP, _LEAST_LEVEL = 10, 30  # Metalign searches its 60-mers at 30, 40, 50 and 60
@@ -82,7 +82,7 @@ def _build(
         raise ConfigError(f"no genome has {levels[0]} bases in a row; is k too large?")
     if empty := list(compress(catalogue.genome_names, sketch_sizes == 0)):
         listed = ", ".join(empty[:5]) + ", ..." * (len(empty) > 5)
-        warnings.warn(f"no k-mer is sketched of {listed}", GenstoreWarning, stacklevel=3)
+        warn(f"no k-mer is sketched of {listed}")
     source = {"genomes": len(shares), "bases": int(catalogue.genome_lengths.sum())}
     writer.finish(KIND, {"preset": name, "levels": levels, "sketch_size": size}, source)
     return source | {

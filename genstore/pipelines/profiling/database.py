@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.errors import InputError
 from genstore.io.catalogue import Catalogue
-from genstore.io.container import is_container, read_container
-from genstore.io.paths import PathLike, display_name, is_file
-from genstore.kernels.jit import Int32s, UInt64s
-from genstore.kernels.kmers import BINS, KMER, Kmers
-from genstore.kernels.sketch_streaming import Tables
+from genstore.io.container import open_container
+from genstore.io.paths import PathLike
+from genstore.kernels.compiling.jit import Int32s, UInt64s
+from genstore.kernels.streaming.kmers import BINS, KMER, Kmers
+from genstore.kernels.streaming.sketch_streaming import Tables
 
 KIND = "genstore profile database"
 
@@ -21,7 +20,7 @@ KIND = "genstore profile database"
 SKETCH_ENTRY = np.dtype([("row", "<u4"), ("kin", "<u4")])
 
 
-class Database:
+class ProfileDatabase:
     """The k-mers are checked as they are scanned, and the seed indexes only if reads are mapped.
 
     Attributes:
@@ -33,12 +32,7 @@ class Database:
 
     def __init__(self, path: PathLike) -> None:
         remedy = "build one with `genstore build --for profile`"
-        if not is_container(path):
-            problem = "not a database" if is_file(path) else "no such database file"
-            raise InputError(display_name(path), f"{problem}; {remedy}")
-        self._stored = stored = read_container(path, later=("kmers", "seeds"))
-        if stored.kind != KIND:
-            raise InputError(path, f"this is a {stored.kind}; {remedy}")
+        self._stored = stored = open_container(path, [KIND], remedy, later=("kmers", "seeds"))
         arrays = stored.arrays
         self.levels: list[int] = stored.parameters["levels"]
         self.k, self.preset = self.levels[0], stored.parameters["preset"]

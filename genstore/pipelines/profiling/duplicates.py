@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from genstore.kernels.counting import Counted
-from genstore.kernels.intersection import locate
-from genstore.kernels.jit import Int64s
-from genstore.kernels.kmers import BIN_SHIFT, KMER, Kmers
-from genstore.kernels.read_starts import HASH_BITS, START
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.streaming.counting import Counted
+from genstore.kernels.streaming.intersection import locate
+from genstore.kernels.streaming.kmers import BIN_SHIFT, KMER, Kmers
+from genstore.kernels.streaming.read_starts import HASH_BITS, START
 
 _MOST_STARTS = 2**15  # enough for the share within about 0.5%
 _MOST_COPIES = 16  # more reads than this start at a primer or an adapter

@@ -1,27 +1,25 @@
 """The cost of profiling from stated sizes, for users who have no data."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from genstore.io.paths import PathLike
-from genstore.kernels.jit import Int64s
-from genstore.kernels.unified_index import SCHEME
+from genstore import quantities
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
+from genstore.jobs.pipeline import Pipeline
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.seeds.unified_index import SCHEME
 from genstore.pipelines.profiling import graphs, hardware, presets
-from genstore.pipelines.profiling.graphs import Job, Load, Mapped
-from genstore.sim import quantities
-from genstore.system import placement as placements
-from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, Settings, SsdChoice, SystemConfig
-from genstore.system.placement import Placement
-from genstore.system.recipe import rerunnable
-from genstore.system.run import Run
+from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload
 
 _LEVELS = 4
 _MOST_SAMPLES = 1024
 
 
-@rerunnable()
+@job()
 def estimate_profile(
+    job: Job,
     *,
     reads: int | str = hardware.PAPER_READ_BYTES,
     database: int | str = hardware.PAPER_DATABASE_BYTES,
@@ -32,11 +30,8 @@ def estimate_profile(
     samples: int = 1,
     buckets: int = presets.BUCKETS,
     variant: str = "ms",
-    ssd: SsdChoice = DEFAULT_SSD,
-    host: PathLike = DEFAULT_HOST,
-    settings: Settings | None = None,
-    placement: Placement = "storage",
-) -> Run:
+    **usual: Unpack[Usual],
+) -> Pipeline:
     """Simulate `profile` on 150-base reads and 60-mers, with the work spread evenly.
 
     The default sizes are MetaStore's, and one that is not given keeps its ratio to the others.
@@ -57,8 +52,8 @@ def estimate_profile(
     nbytes, stored = _bytes("reads", reads), _bytes("database", database)
     scale = nbytes / hardware.PAPER_READ_BYTES
     queried = _bytes("queries", queries, scale * hardware.PAPER_QUERY_BYTES)
-    usual = queried * hardware.PAPER_INTERSECTION_BYTES / hardware.PAPER_QUERY_BYTES
-    found = min(_bytes("intersection", intersection, usual), queried, stored)
+    typical = queried * hardware.PAPER_INTERSECTION_BYTES / hardware.PAPER_QUERY_BYTES
+    found = min(_bytes("intersection", intersection, typical), queried, stored)
     table_share = hardware.PAPER_TABLE_BYTES / hardware.PAPER_DATABASE_BYTES
     table_bytes = _bytes("tables", tables, stored * table_share)
 
@@ -75,12 +70,9 @@ def estimate_profile(
     kmers = bases / length * (length - presets.K + 1)
     counts = kmers, queried / kmer_bytes, found / kmer_bytes, min(rows, rows * found / stored)
     extracted, querying, intersecting, hits = map(spread, counts)
-    sample = Load(nbytes, bases, extracted, querying, intersecting, hits, mapped)
+    sample = SampleLoad(nbytes, bases, extracted, querying, intersecting, hits, mapped)
     scanned = spread(stored / kmer_bytes), spread(rows), spread(table_bytes)
-    job = Job(presets.K, _LEVELS, *scanned, [sample] * count)
-    config, placement = SystemConfig().changed(ssd, settings, host), placements.checked(placement)
-    graphs.check(job, variant, config, placement)
-    return graphs.simulated(job, variant, config, placement)
+    return graphs.pipeline(Workload(presets.K, _LEVELS, *scanned, [sample] * count), variant)
 
 
 def _bytes(name: str, given: Any, usual: float | None = None) -> int:

@@ -1,6 +1,7 @@
 """MetaStore's graph, its variants' and its baselines', from the counts of one job.
 
-A real run has those counts from its kernels, and `estimate_profile` from stated sizes. A line is a
+A real run has those counts from its kernels, and `estimate_profile` from stated sizes. The stages
+state them, since the buckets' bounds are known only once every sample has been read. A line is a
 round; `=>` is a barrier, and `|` the link.
 
     reads | -> extract -> buckets                            for each sample
@@ -20,16 +21,12 @@ from typing import Any
 import numpy as np
 
 from genstore.errors import ConfigError, choose
-from genstore.kernels.jit import Int64s
+from genstore.jobs.pipeline import Pipeline
+from genstore.kernels.compiling.jit import Int64s
 from genstore.pipelines.profiling import hardware
-from genstore.sim.trace import Node, Trace
+from genstore.sim.graph import Dataset, Stage, Store
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
-from genstore.system import simulation
-from genstore.system.config import SystemConfig
-from genstore.system.placement import Placement
-from genstore.system.record import Record
-from genstore.system.run import Run
 
 ID_BYTES = 4  # a genome's number, a count, or the size of a list
 SEED_BYTES = 8
@@ -41,7 +38,7 @@ _SCALES_WITH = {
     **dict.fromkeys(["seed indexes", "genomes"], "candidates"),
 }
 
-Round = tuple[Node, ...]
+Round = list[Any]  # the last stages, after whatever is to start first
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Mapped:
 
 
 @dataclass(frozen=True)
-class Load:
+class SampleLoad:
     """One sample. The arrays count k-mers in each stretch of buckets, and `hits` sketched ones."""
 
     nbytes: int
@@ -68,7 +65,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Job:
+class Workload:
     """The first stretch is the first bucket. The arrays count the database's k-mers and tables."""
 
     k: int
@@ -76,7 +73,7 @@ class Job:
     stored: Int64s
     sketch_rows: Int64s
     table_bytes: Int64s
-    samples: Sequence[Load]
+    samples: Sequence[SampleLoad]
 
     @property
     def kmer_bytes(self) -> int:
@@ -90,113 +87,80 @@ def kmer_bytes(k: int) -> int:
     return -(-k // 4)
 
 
-def _dataset(name: str, nbytes: Any, overflow: str = "") -> Node:
-    return Node(name, (Work(int(np.sum(nbytes))),), is_dataset=True, overflow=overflow)
+def _dataset(name: str, nbytes: Any, overflow: str = "") -> Dataset:
+    return Dataset(name, int(np.sum(nbytes)), overflow=overflow)
 
 
-def _stage(
-    name: str,
-    inputs: Mapping[str, Any],
-    ops: Mapping[str, Any],
-    out: Any = 0,
-    *,
-    barriers: tuple[str, ...] = (),
-    units: Sequence[Unit] = (),
-    dram_bytes: Any = 0,
-) -> Node:
-    """Each count is a number, or an array with an entry for each segment of the work."""
-    columns = np.broadcast_arrays(
-        *map(np.atleast_1d, [out, dram_bytes, *inputs.values(), *ops.values()])
-    )
-    work = (
-        Work(
-            made,
-            dict(zip(ops, rest[len(inputs) :], strict=True)),
-            0,
-            moved,
-            tuple(rest[: len(inputs)]),
-        )
+def _works(ops: Mapping[str, Any], out: Any = 0, *bytes_in: Any, dram_bytes: Any = 0) -> list[Work]:
+    """Each count is a number, or an array with an entry for each stretch of buckets."""
+    columns = np.broadcast_arrays(*map(np.atleast_1d, [out, dram_bytes, *ops.values(), *bytes_in]))
+    return [
+        Work(made, dict(zip(ops, rest, strict=False)), 0, moved, tuple(rest[len(ops) :]))
         for made, moved, *rest in np.transpose(columns).tolist()
-    )
-    return Node(name, tuple(work), inputs=tuple(inputs), barriers=barriers, units=tuple(units))
+    ]
 
 
 def _bucketed_bytes(kmers: Int64s) -> Int64s:
     return np.array(np.rint(kmers * hardware.BUCKETED_BYTES_PER_KMER), np.int64)
 
 
-def _preparing(sample: Load, sorted_now: Int64s) -> Iterator[Round]:
-    extracting = {"extracted_kmers": sample.extracted.sum()}
+def _preparing(sample: SampleLoad, sorted_now: Int64s) -> Iterator[Round]:
     made = _bucketed_bytes(sample.extracted).sum()
-    yield (
-        _dataset("reads", sample.nbytes),
-        _stage("extract", {"reads": sample.nbytes}, extracting, made),
-        replace(_stage("buckets", {"extract": made}, {}, made), is_dataset=True, overflow="spill"),
-    )
-    nbytes = _bucketed_bytes(sorted_now).sum()
-    sorting = _stage("sort", {"buckets": nbytes}, {"sorted_kmers": sorted_now.sum()})
-    yield _dataset("buckets", nbytes, "spill"), sorting
+    extracting = Work(made, {"extracted_kmers": sample.extracted.sum()})
+    extract = Stage("extract", extracting, [Dataset("reads", sample.nbytes)])
+    yield [Store("buckets", Work(made), [extract], overflow="spill")]
+    buckets = _dataset("buckets", _bucketed_bytes(sorted_now), "spill")
+    yield [Stage("sort", Work(ops={"sorted_kmers": sorted_now.sum()}), [buckets])]
 
 
-def _intersecting(job: Job, unsorted: Int64s, ready: Int64s, units: Sequence[Unit]) -> Round:
+def _intersecting(load: Workload, unsorted: Int64s, ready: Int64s, units: Sequence[Unit]) -> Stage:
     """`unsorted` k-mers are sorted as the scan goes on; the queries in `ready` have been."""
-    queried, intersecting = job.total("queried"), job.total("intersecting")
-    held = {"buckets": _bucketed_bytes(unsorted), "sorted k-mers": ready * job.kmer_bytes}
-    streams = {"sort": queried * job.kmer_bytes, "database": job.stored * job.kmer_bytes}
-    compared = {"query_kmers": queried, "database_kmers": job.stored}
-    found = intersecting * job.kmer_bytes
-    return (
-        *(_dataset(name, nbytes, "spill") for name, nbytes in held.items()),
-        _stage("sort", held, {"sorted_kmers": unsorted}, streams["sort"]),
-        _dataset("database", streams["database"]),
-        _stage("intersect", streams, compared, found, units=units, dram_bytes=found),
-    )
+    queried, size = load.total("queried"), load.kmer_bytes
+    held = {"buckets": _bucketed_bytes(unsorted), "sorted k-mers": ready * size}
+    sorting = _works({"sorted_kmers": unsorted}, queried * size, *held.values())
+    sort = Stage("sort", sorting, [_dataset(name, n, "spill") for name, n in held.items()])
+    ops = {"query_kmers": queried, "database_kmers": load.stored}
+    found = load.total("intersecting") * size
+    works = _works(ops, found, queried * size, load.stored * size, dram_bytes=found)
+    return Stage("intersect", works, [sort, _dataset("database", load.stored * size)], units=units)
 
 
-def _retrieving(job: Job, units: Sequence[Unit]) -> Round:
+def _retrieving(load: Workload, intersect: Stage, units: Sequence[Unit]) -> Stage:
     """The intersection passes through DRAM, and need not fit there (MetaStore's footnote 10)."""
-    intersecting = job.total("intersecting")
-    found, reported = intersecting * job.kmer_bytes, job.total("hits") * 2 * ID_BYTES
+    intersecting = load.total("intersecting")
+    found, reported = intersecting * load.kmer_bytes, load.total("hits") * 2 * ID_BYTES
     ops = {
         "intersecting_kmers": intersecting,
-        "sketch_rows": job.sketch_rows,
-        "prefixes": job.sketch_rows * (job.levels > 1),
+        "sketch_rows": load.sketch_rows,
+        "prefixes": load.sketch_rows * (load.levels > 1),
     }
-    streams = {"intersect": found, "sketch tables": job.table_bytes}
-    return (
-        _dataset("sketch tables", job.table_bytes),
-        _stage("retrieve", streams, ops, reported, units=units, dram_bytes=found),
-    )
+    works = _works(ops, reported, found, load.table_bytes, dram_bytes=found)
+    tables = _dataset("sketch tables", load.table_bytes)
+    return Stage("retrieve", works, [intersect, tables], units=units)
 
 
-def _looking_up(job: Job) -> Round:
+def _looking_up(load: Workload) -> Stage:
     """CMash's ternary tree: a pointer is chased for each base of each intersecting k-mer."""
-    steps = {"tree_steps": job.total("intersecting").sum() * job.k}
-    return (
-        _dataset("sketch tree", job.table_bytes.sum() * hardware.TREE_SHARE),
-        _stage("retrieve", {}, steps, barriers=("sketch tree",)),
-    )
+    steps = Work(ops={"tree_steps": load.total("intersecting").sum() * load.k})
+    tree = _dataset("sketch tree", load.table_bytes.sum() * hardware.TREE_SHARE)
+    return Stage("retrieve", steps, barriers=[tree])
 
 
-def _mapping(sample: Load, mapped: Mapped, merging: Sequence[Unit] | None) -> Round:
+def _mapping(sample: SampleLoad, mapped: Mapped, merging: Sequence[Unit] | None) -> Round:
     """Without `merging`, the host indexes the candidates' genomes from their FASTA."""
     seed_bytes, kind = mapped.seeds * SEED_BYTES, "short" if mapped.short_reads else "long"
     if merging is None:
-        source, ops = "genomes", {"nm_indexed_bases": mapped.candidate_bases}
-        nbytes = mapped.candidate_bases
+        source = Dataset("genomes", mapped.candidate_bases)
+        ops = {"nm_indexed_bases": mapped.candidate_bases}
     else:
-        source, ops, nbytes = "seed indexes", {"merged_seeds": mapped.seeds}, seed_bytes
-    mapping = {f"{kind}_seeded_bases": sample.bases, f"{kind}_aligned_bases": mapped.placed_bases}
-    return (
-        _dataset(source, nbytes),
-        _stage("merge", {source: nbytes}, ops, seed_bytes, units=merging or ()),
-        _dataset("reads", sample.nbytes),
-        _stage("map", {"reads": sample.nbytes}, mapping, barriers=("merge",)),
-    )
+        source, ops = Dataset("seed indexes", seed_bytes), {"merged_seeds": mapped.seeds}
+    merge = Stage("merge", Work(seed_bytes, ops), [source], units=merging or ())
+    ops = {f"{kind}_seeded_bases": sample.bases, f"{kind}_aligned_bases": mapped.placed_bases}
+    return [merge, Stage("map", Work(ops=ops), [Dataset("reads", sample.nbytes)], barriers=[merge])]
 
 
 def _streaming(
-    job: Job,
+    load: Workload,
     *,
     accelerated: bool = True,
     overlapped: bool = True,
@@ -204,45 +168,40 @@ def _streaming(
     tree: bool = False,
 ) -> Iterator[Round]:
     """All of the job's samples in one pass over the database."""
-    *earlier, last = job.samples
-    later = (np.arange(len(job.stored)) > 0) & overlapped
+    *earlier, last = load.samples
+    later = (np.arange(len(load.stored)) > 0) & overlapped
     for sample in earlier:
         yield from _preparing(sample, sample.extracted)
     yield from _preparing(last, last.extracted * ~later)
     comparing, retrieving = (hardware.COMPARING, hardware.RETRIEVING) if accelerated else ((), ())
-    ready = job.total("queried") - last.queried * later
-    fetching = {"fetched_kmers": job.total("intersecting").sum()}
-    intersecting = _intersecting(job, last.extracted * later, ready, comparing)
-    fetch = _stage("fetch", {}, fetching, barriers=("retrieve",))
+    ready = load.total("queried") - last.queried * later
+    intersect = _intersecting(load, last.extracted * later, ready, comparing)
     if tree:  # CMash is a program of its own, so the buckets are gone when its tree is loaded
-        yield intersecting
-        yield (*_looking_up(job), fetch)
-    else:
-        yield (*intersecting, *_retrieving(job, retrieving), fetch)
-    for sample in job.samples:
+        yield [intersect]
+    retrieve = _looking_up(load) if tree else _retrieving(load, intersect, retrieving)
+    fetching = Work(ops={"fetched_kmers": load.total("intersecting").sum()})
+    yield [Stage("fetch", fetching, barriers=[retrieve])]
+    for sample in load.samples:
         if sample.mapped is not None:
             yield _mapping(sample, sample.mapped, comparing if merged else None)
 
 
-def _metalign(job: Job, tree: bool) -> Iterator[Round]:
-    for sample in job.samples:
-        alone = replace(job, samples=[sample])
+def _metalign(load: Workload, tree: bool) -> Iterator[Round]:
+    for sample in load.samples:
+        alone = replace(load, samples=[sample])
         yield from _streaming(alone, accelerated=False, overlapped=False, merged=False, tree=tree)
 
 
-def _kraken(job: Job) -> Iterator[Round]:
+def _kraken(load: Workload) -> Iterator[Round]:
     """The table is loaded and probed at random. If it does not fit, that is done in chunks."""
-    table_bytes = job.stored.sum() * job.kmer_bytes * hardware.HASH_TABLE_SHARE
-    for sample in job.samples:
+    table_bytes = load.stored.sum() * load.kmer_bytes * hardware.HASH_TABLE_SHARE
+    for sample in load.samples:
         ops = dict.fromkeys(["probed_bases", "classified_bases"], sample.bases)
-        yield (
-            _dataset("hash table", table_bytes, "chunks"),
-            _dataset("reads", sample.nbytes),
-            _stage("probe", {"reads": sample.nbytes}, ops, barriers=("hash table",)),
-        )
+        table, reads = _dataset("hash table", table_bytes, "chunks"), sample.nbytes
+        yield [table, Stage("probe", Work(ops=ops), [Dataset("reads", reads)], barriers=[table])]
 
 
-VARIANTS: dict[str, Callable[[Job], Iterator[Round]]] = {
+VARIANTS: dict[str, Callable[[Workload], Iterator[Round]]] = {
     "ms": _streaming,
     "ms-nol": partial(_streaming, overlapped=False),
     "ms-nidx": partial(_streaming, merged=False),
@@ -261,32 +220,23 @@ def variant_named(name: str) -> str:
     return choose("variant", name, VARIANTS)
 
 
-def _trace(job: Job, variant: str, stated: bool = False) -> Trace:
+def pipeline(load: Workload, variant: str, result: Any = None) -> Pipeline:
+    """One variant, with the others to compare. With no result, its sizes are stated."""
     sizes = {
-        "reads": sum(sample.nbytes for sample in job.samples),
-        "database": int(job.stored.sum()) * job.kmer_bytes,
+        "reads": sum(sample.nbytes for sample in load.samples),
+        "database": int(load.stored.sum()) * load.kmer_bytes,
     }
-    if mapped := [sample.mapped for sample in job.samples if sample.mapped]:
+    if mapped := [sample.mapped for sample in load.samples if sample.mapped]:
         sizes["candidates"] = sum(each.candidate_bases for each in mapped)
-    name = "MetaStore" if variant == "ms" else f"MetaStore's job as {variant}"
-    rounds = tuple(VARIANTS[variant](job))
-    return Trace(name, rounds, hardware.HOST_RATES, {}, _SCALES_WITH, sizes, stated)
-
-
-def check(job: Job, variant: str, config: SystemConfig, placement: Placement) -> None:
-    """Refuse settings that name what this variant lacks. The job's counts do not matter."""
-    trace = _trace(job, variant)
-    simulation.check_names(trace.nodes, list(trace.host_rates), config, placement)
-    simulation.check_gpu_keys([trace], config)
-
-
-def simulated(
-    job: Job, variant: str, config: SystemConfig, placement: Placement, result: Any = None
-) -> Run:
-    """The run of one variant, with the others to compare. With no result, its sizes are stated."""
-    skipped = {variant, _BASE} | (set() if job.samples[0].mapped else {"ms-nidx"})
-    trace, base = (_trace(job, name, stated=result is None) for name in (variant, _BASE))
-    others = {name: _trace(job, name) for name in VARIANTS if name not in skipped}
-    facts = {} if result is None else result._facts()
-    record = Record(trace, base, config, placement, facts, others)
-    return Run(result, record, simulation.replay(trace, config, placement))
+    skipped = {variant, _BASE} | (set() if mapped else {"ms-nidx"})
+    return Pipeline(
+        "MetaStore" if variant == "ms" else f"MetaStore's job as {variant}",
+        rounds=VARIANTS[variant](load),
+        host_rates=hardware.HOST_RATES,
+        scales_with=_SCALES_WITH,
+        sizes=sizes,
+        result=lambda: result,
+        base=lambda: pipeline(load, _BASE, result),
+        variants=lambda: {v: pipeline(load, v, result) for v in VARIANTS if v not in skipped},
+        projected=result is None,
+    )

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.jit import Flags, Int32s
-from genstore.pipelines.profiling.database import Database
+from genstore.kernels.compiling.jit import Flags, Int32s
+from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.search import Tally
 
 _ALIGNED_FRACTION = 0.5
@@ -39,7 +39,7 @@ _DEEP = 50  # from this count on, no k-mer is missed by chance
 _GRID = 512
 
 
-class Verdict(enum.Enum):
+class Presence(enum.Enum):
     FOUND = "found"
     OTHER_STRAIN = "another genome stands for its species"
     FEW_HITS = "too few hits"
@@ -49,7 +49,7 @@ class Verdict(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Rule:
+class PresenceRule:
     """`min_containment`, if given, replaces the model: that is the published rule."""
 
     kept_counts: range
@@ -62,7 +62,7 @@ class Call:
     """`kmer_depth` is the mean count of a k-mer that the sample's strain has."""
 
     genome: int
-    verdict: Verdict
+    verdict: Presence
     identity: float = math.nan
     aligned_fraction: float = math.nan
     kmer_depth: float = math.nan
@@ -87,13 +87,13 @@ class _Evidence(NamedTuple):
     crowded: Flags | np.bool_ = np.False_
 
 
-def call_genomes(database: Database, tally: Tally, rule: Rule) -> list[Call]:
+def call_genomes(database: ProfileDatabase, tally: Tally, rule: PresenceRule) -> list[Call]:
     """A call for each genome that has a hit. Each species is found by one genome at most."""
     return _Caller(database, tally, rule).call_all()
 
 
 class _Caller:
-    def __init__(self, database: Database, tally: Tally, rule: Rule) -> None:
+    def __init__(self, database: ProfileDatabase, tally: Tally, rule: PresenceRule) -> None:
         self._database, self._tally, self._rule = database, tally, rule
         self._least_share = rule.identity**database.k
         self._error = 1 - tally.accuracy
@@ -126,20 +126,20 @@ class _Caller:
         while waiting:
             _, genome = heapq.heappop(waiting)
             if (species := self._database.species[genome]) in found:
-                calls.append(Call(genome, Verdict.OTHER_STRAIN))
+                calls.append(Call(genome, Presence.OTHER_STRAIN))
             elif waiting and (now := (-self._standing(genome), genome)) > waiting[0]:
                 heapq.heappush(waiting, now)
             else:
                 calls.append(call := self._judge(genome))
-                if call.verdict is Verdict.FOUND:
+                if call.verdict is Presence.FOUND:
                     found.add(species)
                     if self._rule.min_containment is None:
                         self._claim(call)
         for i, call in enumerate(calls):
-            if call.verdict is Verdict.FOUND:
+            if call.verdict is Presence.FOUND:
                 calls[i] = self._without_relatives(call)
             elif self._database.species[call.genome] in found:
-                calls[i] = replace(call, verdict=Verdict.OTHER_STRAIN)
+                calls[i] = replace(call, verdict=Presence.OTHER_STRAIN)
         return calls
 
     def _without_relatives(self, call: Call) -> Call:
@@ -206,18 +206,18 @@ class _Caller:
     def _judge(self, genome: int) -> Call:
         """The strain that gave most reads may be a relative's, and hide a thinner one."""
         if self._rule.min_containment is None and len(self._hit_rows(genome)[0]) < _LEAST_PLACES:
-            return Call(genome, Verdict.FEW_HITS)
+            return Call(genome, Presence.FEW_HITS)
         evidence = self._evidence(genome)
         own = evidence.counts[~evidence.masked]
         typical = _typical(own, by_reads=True)
         call = self._test(genome, evidence, typical)
         if self._rule.min_containment is not None:
             passes = self._containment(genome) >= self._rule.min_containment
-            return replace(call, verdict=Verdict.FOUND if passes else Verdict.FEW_HITS)
-        if call.verdict is Verdict.FOUND:
+            return replace(call, verdict=Presence.FOUND if passes else Presence.FEW_HITS)
+        if call.verdict is Presence.FOUND:
             return call
         others = (self._test(genome, *view) for view in self._thinner(genome, evidence, typical))
-        return next((other for other in others if other.verdict is Verdict.FOUND), call)
+        return next((other for other in others if other.verdict is Presence.FOUND), call)
 
     def _thinner(
         self, genome: int, evidence: _Evidence, typical: int
@@ -256,7 +256,7 @@ class _Caller:
         own = ~(explained | evidence.crowded)
         hits = own & (counts >= window.start)
         if not hits.any():
-            return Call(genome, Verdict.EXPLAINED if counts.any() else Verdict.FEW_HITS)
+            return Call(genome, Presence.EXPLAINED if counts.any() else Presence.FEW_HITS)
         fit = _fit(counts[own], window, clump, self._least_share, self._copied)
         aside = evidence.masked | evidence.crowded
         covered = counts[~aside] >= window.start
@@ -271,16 +271,16 @@ class _Caller:
         spacing = self._spacing(covered, density, fit.depth, identity)
         aligned = _aligned_fraction(covered, min(spacing, len(covered) / least_places))
         failures = {
-            Verdict.EXPLAINED: hits.sum() < self._leak(evidence, explained, window, density),
-            Verdict.FEW_HITS: places < min(least_places, len(covered) / reach / 2)
+            Presence.EXPLAINED: hits.sum() < self._leak(evidence, explained, window, density),
+            Presence.FEW_HITS: places < min(least_places, len(covered) / reach / 2)
             or hits.sum() < _LEAST_PLACES,
-            Verdict.PARTIAL: aligned < least_aligned,
-            Verdict.DISTANT: fit.certainty < _CERTAINTY,
+            Presence.PARTIAL: aligned < least_aligned,
+            Presence.DISTANT: fit.certainty < _CERTAINTY,
         }
-        verdict = next((why for why, fails in failures.items() if fails), Verdict.FOUND)
+        verdict = next((why for why, fails in failures.items() if fails), Presence.FOUND)
         kin, enough = np.sort(evidence.kin[hits & (counts > 1)]), round(_CORE_OVERLAPS * clump)
         depth = fit.depth
-        if verdict is Verdict.FOUND and len(kin) >= enough:
+        if verdict is Presence.FOUND and len(kin) >= enough:
             # What all known strains share, every strain in the sample is likely to have.
             core = counts[own & (evidence.kin >= kin[-enough])]
             depth = (

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose
-from genstore.kernels.kmers import BINS
-from genstore.sim import quantities
+from genstore.kernels.streaming.kmers import BINS
 
 
 @dataclass(frozen=True)
-class Preset:
+class ProfilePreset:
     """What `build` and `profile` do unless they are told otherwise.
 
     Attributes:
@@ -31,12 +31,14 @@ BUCKETS = 512  # MetaStore IV-A1
 IDENTITY = 0.95  # the usual bound of a species
 
 PRESETS = {
-    "default": Preset(),
-    "paper": Preset(1000, 0.0, min_count=2, min_containment=0.01, molecules_count_once=False),
+    "default": ProfilePreset(),
+    "paper": ProfilePreset(
+        1000, 0.0, min_count=2, min_containment=0.01, molecules_count_once=False
+    ),
 }
 
 
-def named(name: str | None) -> Preset:
+def named(name: str | None) -> ProfilePreset:
     return PRESETS[choose("preset", "default" if name is None else name, PRESETS)]
 
 

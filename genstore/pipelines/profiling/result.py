@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from genstore.io import reports
 from genstore.io.table import as_csv
-from genstore.pipelines.filtering.result import described
 from genstore.pipelines.profiling.abundance import Abundance
-from genstore.pipelines.profiling.database import Database
-from genstore.pipelines.profiling.presence import Call, Verdict
+from genstore.pipelines.profiling.database import ProfileDatabase
+from genstore.pipelines.profiling.presence import Call, Presence
 from genstore.pipelines.profiling.search import Tally
+from genstore.system.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,13 +37,13 @@ class Profiled(NamedTuple):
 
 
 def found_among(calls: Sequence[Call]) -> list[Call]:
-    return [call for call in calls if call.verdict is Verdict.FOUND]
+    return [call for call in calls if call.verdict is Presence.FOUND]
 
 
-class ProfileResult:
+class ProfileResult(Result):
     """The species of each sample. `docs/profiling.md` explains the tables' columns."""
 
-    def __init__(self, database: Database, samples: Mapping[str, Profiled]) -> None:
+    def __init__(self, database: ProfileDatabase, samples: Mapping[str, Profiled]) -> None:
         self._catalogue, self._nodes = database.catalogue, database.reported_nodes
         self._levels, self._sketch_sizes = database.levels, np.array(database.sketch_sizes)
         self._samples = samples
@@ -136,10 +136,13 @@ class ProfileResult:
         )
         return as_csv(_SPECIES, rows)
 
-    def _figures(self) -> dict[str, float]:
+    def table(self) -> "pd.DataFrame":
+        return self.species
+
+    def metrics(self) -> dict[str, float]:
         return {"species": len(self.taxids)}
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         tallies = [sample.tally for sample in self._samples.values()]
         reads, kmers, queried, intersecting = np.sum(
             [(t.reads, t.kmers, t.queried.sum(), t.intersecting.sum()) for t in tallies], axis=0
@@ -153,9 +156,6 @@ class ProfileResult:
             for rank, row in zip(range(1, _SPECIES_SHOWN + 1), self._species_rows(), strict=False):
                 facts[f"{rank:>4}"] = f"{row[-1]:7.2%}  {reports.one_cell(row[2])}"
         return facts
-
-    def __repr__(self) -> str:
-        return described(self, dict(list(self._facts().items())[:3]))
 
 
 def _measures(tally: Tally) -> list[Any]:

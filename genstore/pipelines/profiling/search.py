@@ -9,18 +9,18 @@ import numpy as np
 
 from genstore.io.sample import Batch
 from genstore.io.shelf import let_go
-from genstore.kernels import kmers, sketch_streaming
-from genstore.kernels.counting import Counted
-from genstore.kernels.intersection import intersect
-from genstore.kernels.jit import Int64s
-from genstore.kernels.kmers import BIN_SHIFT, BINS, Kmers
-from genstore.kernels.overlaps import without_overlap
-from genstore.kernels.read_starts import first_kmers
-from genstore.pipelines.budget import Budget
+from genstore.jobs.budget import Budget
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.sequences.overlaps import without_overlap
+from genstore.kernels.streaming import kmers, sketch_streaming
+from genstore.kernels.streaming.counting import Counted
+from genstore.kernels.streaming.intersection import intersect
+from genstore.kernels.streaming.kmers import BIN_SHIFT, BINS, Kmers
+from genstore.kernels.streaming.read_starts import first_kmers
 from genstore.pipelines.profiling import duplicates
-from genstore.pipelines.profiling.database import Database
+from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.store import KmerStore, Room, Run, part_kmers, parts
-from genstore.sim.workers import Workers
 
 _BYTES_PER_KMER = 64  # while a part is sorted and intersected
 _DATABASE_KMERS_PER_QUERY = 4  # which take as much memory while they are mapped
@@ -97,7 +97,7 @@ class _Found(NamedTuple):
     places: Int64s
 
 
-class Search:
+class KmerSearch:
     """Call `extract` for each sample, and then `scan`.
 
     Args:
@@ -105,7 +105,7 @@ class Search:
     """
 
     def __init__(
-        self, database: Database, kept_counts: range, workers: Workers, budget: Budget
+        self, database: ProfileDatabase, kept_counts: range, workers: Workers, budget: Budget
     ) -> None:
         self._database, self._kept_counts, self._workers = database, kept_counts, workers
         self._room, self._sorting_bytes = Room(budget.room * 3 // 4), budget.room // 4

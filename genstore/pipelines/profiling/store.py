@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genstore.io.shelf import Array, Shelf, Spilled
-from genstore.kernels import counting, kmers
-from genstore.kernels.bases import Sequences
-from genstore.kernels.counting import Counted
-from genstore.kernels.jit import Int64s, UInt64s
-from genstore.kernels.kmers import BINS, KMER, Allocator, Filed, Kmers
+from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.sequences.bases import Sequences
+from genstore.kernels.streaming import counting, kmers
+from genstore.kernels.streaming.counting import Counted
+from genstore.kernels.streaming.kmers import BINS, KMER, Allocator, Filed, Kmers
 
 _BLOCK_BYTES = 2**26
 _ALIGNMENT = 64

@@ -2,7 +2,7 @@
 
 import enum
 
-from genstore.pipelines.collectives.operations import (
+from genstore.stages import (
     RANDOM_READS_PER_S,
     RANDOM_WRITES_PER_S,
     SPLIT,
@@ -16,7 +16,7 @@ GPU_BYTES_PER_SUFFIX = 40
 MOST_SUFFIXES = 2**32 - 1  # suffixes and ranks have 32 bits
 
 
-class Step(enum.StrEnum):
+class DoublingStep(enum.StrEnum):
     """The rows of `Run.breakdown`."""
 
     LOAD = "load text"
@@ -31,6 +31,11 @@ class Step(enum.StrEnum):
     FETCH_EXCHANGE = "fetch ISA: all-to-all"
     SORT_BUCKETS = "sort buckets"
     RETURN = "return array"
+
+
+def real_bytes(letters: int, gpus: int) -> int:
+    """Of the host's memory at most, measured on texts of one letter, whose suffixes all stay."""
+    return letters * (30 if gpus == 1 else 50)
 
 
 def _radix_bytes(key_bytes: int) -> int:

@@ -1,34 +1,32 @@
 """Prefix doubling on many GPUs, after Büren et al. (HPDC 2019) as Chapter 5 of the thesis has it.
 
-Each GPU owns an equal share of the text, of the suffix array and of its inverse. Every method does
-its step on the devices, and then yields the rounds that charge the simulated GPUs for it.
+Each GPU owns an equal share of the text, of the suffix array and of its inverse. Every method
+yields the rounds of its step, whose stages do it on the devices.
 """
 
-from collections.abc import Generator, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
+from genstore.kernels.compiling.jit import Bytes, Int64s, UInt32s
 from genstore.kernels.cuda.multisplit import multisplit
-from genstore.kernels.cuda.seam import Buffer
-from genstore.kernels.jit import Bytes, Int64s, UInt32s
+from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.suffixes.kmers import Alphabet
 from genstore.kernels.suffixes.operations import Operations, Share, Sorted, Working
-from genstore.pipelines.collectives.exchange import Exchange, on_each_gpu
-from genstore.pipelines.collectives.operations import SPLIT, Operation
 from genstore.pipelines.suffixes import costs
-from genstore.pipelines.suffixes.costs import Step
+from genstore.pipelines.suffixes.costs import DoublingStep
 from genstore.pipelines.suffixes.splitting import split
-from genstore.sim.collective import Collective
 from genstore.sim.graph import Stage
 from genstore.sim.work import Work
+from genstore.stages import SPLIT, Exchange, Operation, Rounds
 
 T = TypeVar("T")
-Rounds: TypeAlias = Generator[Sequence[Stage] | Collective, None, T]
 
 
 class PrefixDoubling:
-    """One construction. Once `rounds` has ended, `suffixes` is the suffix array.
+    """One construction. `rounds` returns the suffix array.
 
     Attributes:
         unsorted: By the length of the prefixes compared, how many suffixes still had an equal.
@@ -46,9 +44,8 @@ class PrefixDoubling:
         self._working: list[Working] = []
         self._spanning: list[range] = []  # the places of the buckets that lie on several GPUs
         self.unsorted: dict[int, int] = {}
-        self.suffixes: UInt32s = np.empty(0, np.uint32)
 
-    def rounds(self) -> Rounds[None]:
+    def rounds(self) -> Rounds[UInt32s]:
         heads = yield from self._sort_kmers()
         self._inverse = [self._room(gpu, len(owned)) for gpu, owned in enumerate(self._owned)]
         known = self._alphabet.k
@@ -60,20 +57,25 @@ class PrefixDoubling:
                 break
             heads = yield from self._sort_buckets((yield from self._fetch(known)))
             known *= 2
-        yield from self._return()
+        return (yield from self._return())
 
     def _sort_kmers(self) -> Rounds[list[Buffer]]:
         overlap = self._alphabet.k - 1
         pieces = [self._text[owned.start :][: len(owned) + overlap] for owned in self._owned]
-        yield self._over_pcie(Step.LOAD, [len(piece) for piece in pieces], to_gpus=True)
+        texts: list[Buffer] = []
+        sizes = [len(piece) for piece in pieces]
+        yield self._over_pcie(
+            DoublingStep.LOAD, sizes, lambda g: texts.append(self._devices.upload(g, pieces[g]))
+        )
         merging = len(self._text) > self._stride
-        runs = [
-            self._operations.sort_kmers(
-                self._devices.upload(gpu, piece), len(owned), self._alphabet, owned.start, merging
+
+        def sort(gpu: int) -> Sorted:
+            owned, text = self._owned[gpu], texts.pop(0)
+            return self._operations.sort_kmers(
+                text, len(owned), self._alphabet, owned.start, merging
             )
-            for gpu, (piece, owned) in enumerate(zip(pieces, self._owned, strict=True))
-        ]
-        yield self._charge(Step.SORT_KMERS, costs.KMERS, self._owned)
+
+        runs = yield from self._step(DoublingStep.SORT_KMERS, costs.KMERS, self._owned, sort)
         self._shares = [Share(r.suffixes, o.start) for r, o in zip(runs, self._owned, strict=True)]
         self._working = [Working(run.suffixes, run.suffixes[:0]) for run in runs]
         if merging:
@@ -81,8 +83,10 @@ class PrefixDoubling:
         return (yield from self._merge_spanning(runs))
 
     def _sort_buckets(self, keys: list[Buffer]) -> Rounds[list[Buffer]]:
-        runs = list(map(self._operations.sort_buckets, self._working, keys))
-        yield self._charge(Step.SORT_BUCKETS, costs.SORTED, keys)
+        def sort(gpu: int) -> Sorted:
+            return self._operations.sort_buckets(self._working[gpu], keys[gpu])
+
+        runs = yield from self._step(DoublingStep.SORT_BUCKETS, costs.SORTED, keys, sort)
         return (yield from self._merge_spanning(runs))
 
     def _merge_spanning(self, runs: list[Sorted]) -> Rounds[list[Buffer]]:
@@ -103,17 +107,22 @@ class PrefixDoubling:
 
     def _merge(self, runs: list[Sorted]) -> Rounds[list[range]]:
         counts, ties, searches = split(self._operations, [run.keys for run in runs])
-        keys = yield from self._exchange.move(Step.MERGE_EXCHANGE, [r.keys for r in runs], counts)
+        keys = yield from self._exchange.move(
+            DoublingStep.MERGE_EXCHANGE, [r.keys for r in runs], counts
+        )
         suffixes = yield from self._exchange.move(
-            Step.MERGE_EXCHANGE, [run.suffixes for run in runs], counts
+            DoublingStep.MERGE_EXCHANGE, [run.suffixes for run in runs], counts
         )
         works = []
         for gpu, run in enumerate(runs):
-            bounds = np.cumsum([0, *counts[:, gpu]])
-            self._operations.merge(keys[gpu], suffixes[gpu], bounds, run)
             passes = max(int(np.count_nonzero(counts[:, gpu])) - 1, 1).bit_length()
             works.append(costs.MERGED.on(passes * len(run.keys)) + Work(ops={"launches": searches}))
-        yield self._on_gpus(Step.MERGE, works)
+
+        def merge(gpu: int) -> None:
+            bounds = np.cumsum([0, *counts[:, gpu]])
+            self._operations.merge(keys[gpu], suffixes[gpu], bounds, runs[gpu])
+
+        yield from self._exchange.each(DoublingStep.MERGE, works, merge, self._held_bytes)
         return ties
 
     def _rebucket(self, heads: list[Buffer]) -> Rounds[None]:
@@ -121,65 +130,78 @@ class PrefixDoubling:
         alone = len(self._gpus) == 1
         suffixes = [working.suffixes for working in self._working]
         ranks = self._inverse if alone else [self._room(s.device, len(s)) for s in suffixes]
-        for gpu, share in enumerate(self._shares):
+
+        def rebucket(gpu: int) -> Working:
+            share, working = self._shares[gpu], self._working[gpu]
             first = self._bucket_across(share.offset).start
-            self._working[gpu] = self._operations.rebucket(
-                heads[gpu], self._working[gpu], share, first, ranks[gpu], by_suffix=alone
-            )
-        yield self._charge(Step.REBUCKET, costs.RANKED, suffixes)
-        yield self._charge(Step.COMPACT, costs.COMPACTED, suffixes)
+            return self._operations.rebucket(heads[gpu], working, share, first, ranks[gpu], alone)
+
+        def write(gpu: int) -> None:
+            start = self._owned[gpu].start
+            self._operations.scatter(self._inverse[gpu], -start, suffixes[gpu], ranks[gpu])
+
+        # One pass ranks and compacts, and on one GPU it writes too.
+        self._working = yield from self._step(
+            DoublingStep.REBUCKET, costs.RANKED, suffixes, rebucket
+        )
+        yield from self._step(DoublingStep.COMPACT, costs.COMPACTED, suffixes)
         if not alone:
-            yield self._charge(Step.WRITE, SPLIT, suffixes)
-            suffixes, ranks, counts = self._by_owner(suffixes, 0, ranks)
-            suffixes = yield from self._exchange.move(Step.WRITE_EXCHANGE, suffixes, counts)
-            ranks = yield from self._exchange.move(Step.WRITE_EXCHANGE, ranks, counts)
-            for gpu, owned in enumerate(self._owned):
-                self._operations.scatter(
-                    self._inverse[gpu], -owned.start, suffixes[gpu], ranks[gpu]
-                )
-        yield self._charge(Step.WRITE, costs.WRITTEN, suffixes)
+            suffixes, ranks, counts = yield from self._by_owner(
+                DoublingStep.WRITE, suffixes, 0, ranks
+            )
+            suffixes = yield from self._exchange.move(DoublingStep.WRITE_EXCHANGE, suffixes, counts)
+            ranks = yield from self._exchange.move(DoublingStep.WRITE_EXCHANGE, ranks, counts)
+        yield from self._step(DoublingStep.WRITE, costs.WRITTEN, suffixes, None if alone else write)
 
     def _fetch(self, shift: int) -> Rounds[list[Buffer]]:
         """For each unsorted suffix, one more than the rank of the one `shift` letters on."""
         asked = [working.suffixes for working in self._working]
-        if len(self._gpus) == 1:
-            return (yield from self._look_up(asked, shift))
-        yield self._charge(Step.FETCH, SPLIT, asked)
-        places = [self._operations.numbered(gpu, len(asked[gpu])) for gpu in self._gpus]
-        asked, places, counts = self._by_owner(asked, shift, places)
-        asked = yield from self._exchange.move(Step.FETCH_EXCHANGE, asked, counts)
-        found = yield from self._look_up(asked, shift)
-        found = yield from self._exchange.move(Step.FETCH_EXCHANGE, found, counts.T)
-        keys = [self._room(gpu, len(found[gpu])) for gpu in self._gpus]
-        for gpu in self._gpus:
-            self._operations.scatter(keys[gpu], 0, places[gpu], found[gpu])
-        yield self._charge(Step.FETCH, SPLIT, keys)  # undone, in as many streams
-        return keys
 
-    def _look_up(self, asked: list[Buffer], shift: int) -> Rounds[list[Buffer]]:
-        yield self._charge(Step.FETCH, costs.READ, asked)
-        return [
-            self._operations.fetch(self._inverse[gpu], shift - owned.start, asked[gpu])
-            for gpu, owned in enumerate(self._owned)
-        ]
+        def look_up(gpu: int) -> Buffer:
+            offset = shift - self._owned[gpu].start
+            return self._operations.fetch(self._inverse[gpu], offset, asked[gpu])
+
+        def restore(gpu: int) -> Buffer:
+            self._operations.scatter(
+                keys := self._room(gpu, len(found[gpu])), 0, places[gpu], found[gpu]
+            )
+            return keys
+
+        if len(self._gpus) == 1:
+            return (yield from self._step(DoublingStep.FETCH, costs.READ, asked, look_up))
+        places = [self._operations.numbered(gpu, len(asked[gpu])) for gpu in self._gpus]
+        asked, places, counts = yield from self._by_owner(DoublingStep.FETCH, asked, shift, places)
+        asked = yield from self._exchange.move(DoublingStep.FETCH_EXCHANGE, asked, counts)
+        found = yield from self._step(DoublingStep.FETCH, costs.READ, asked, look_up)
+        found = yield from self._exchange.move(DoublingStep.FETCH_EXCHANGE, found, counts.T)
+        # The split is undone, in as many streams.
+        return (yield from self._step(DoublingStep.FETCH, SPLIT, found, restore))
 
     def _by_owner(
-        self, suffixes: list[Buffer], shift: int, values: list[Buffer]
-    ) -> tuple[list[Buffer], list[Buffer], Int64s]:
+        self, step: str, suffixes: list[Buffer], shift: int, values: list[Buffer]
+    ) -> Rounds[tuple[list[Buffer], list[Buffer], Int64s]]:
         """Multisplit both by the GPU that has each suffix's rank `shift` letters on."""
-        splits = []
-        for own in zip(suffixes, values, strict=True):
-            owners = self._operations.owners(own[0], shift, self._stride, self._gpus[-1])
-            splits.append(multisplit(self._devices, owners, len(self._gpus), *own))
+
+        def split(gpu: int) -> tuple[list[Buffer], Buffer]:
+            owners = self._operations.owners(suffixes[gpu], shift, self._stride, self._gpus[-1])
+            return multisplit(self._devices, owners, len(self._gpus), suffixes[gpu], values[gpu])
+
+        splits = yield from self._step(step, SPLIT, suffixes, split)
         counts = np.array([self._devices.download(sizes) for _, sizes in splits])
         return [pair[0] for pair, _ in splits], [pair[1] for pair, _ in splits], counts
 
-    def _return(self) -> Rounds[None]:
+    def _return(self) -> Rounds[UInt32s]:
         self._inverse.clear()
-        parts = [self._devices.download(share.suffixes) for share in self._shares]
+        parts: list[UInt32s] = []
+
+        def download(gpu: int) -> None:
+            parts.append(self._devices.download(self._shares[gpu].suffixes))
+
+        yield self._over_pcie(
+            DoublingStep.RETURN, [s.suffixes.nbytes for s in self._shares], download
+        )
         self._shares.clear()
-        self.suffixes = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        yield self._over_pcie(Step.RETURN, [part.nbytes for part in parts], to_gpus=False)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _bucket_across(self, edge: int) -> range:
         """The bucket that has places on both sides of an edge between GPUs, or an empty one."""
@@ -188,30 +210,33 @@ class PrefixDoubling:
     def _room(self, gpu: int, length: int) -> Buffer:
         return self._devices.allocate(gpu, length, np.uint32)
 
-    def _charge(self, step: Step, operation: Operation, done: Sequence[Any]) -> list[Stage]:
-        return self._on_gpus(step, [operation.on(len(each)) for each in done])
+    def _step(
+        self,
+        step: str,
+        operation: Operation,
+        items: Sequence[Any],
+        kernel: Callable[[int], T] | None = None,
+    ) -> Rounds[list[T]]:
+        works = [operation.on(len(each)) for each in items]
+        return self._exchange.each(step, works, kernel, self._held_bytes)
 
-    def _on_gpus(self, step: Step, works: Sequence[Work]) -> list[Stage]:
-        return on_each_gpu(step, works, self._held_bytes)
-
-    def _over_pcie(self, step: Step, nbytes: Sequence[int], *, to_gpus: bool) -> list[Stage]:
+    def _over_pcie(
+        self, step: str, nbytes: Sequence[int], copy: Callable[[int], None]
+    ) -> list[Stage]:
         """The round that copies so many bytes between the host's memory and each GPU."""
 
-        def copy(gpu: int) -> Stage:
-            def send() -> Iterator[tuple[None, Work]]:
-                yield None, Work(nbytes[gpu])
+        def send(gpu: int) -> Iterator[tuple[None, Work]]:
+            copy(gpu)
+            yield None, Work(nbytes[gpu])
 
+        stages = []
+        for gpu in self._gpus:
             on_host: dict[str, Any] = {"step": step}
             on_gpu = on_host | {"gpu": gpu, "working_bytes": self._held_bytes[gpu]}
-            source, target = (on_host, on_gpu) if to_gpus else (on_gpu, on_host)
-            sender = Stage(f"{step}: send {gpu}", send, **source)
-            return Stage(f"{step}: receive {gpu}", _receive, [sender], **target)
-
-        return [copy(gpu) for gpu in self._gpus]
-
-
-def _receive(_: None) -> tuple[None, Work]:
-    return None, Work()
+            source, target = (on_host, on_gpu) if step == DoublingStep.LOAD else (on_gpu, on_host)
+            sender = Stage(f"{step}: send {gpu}", partial(send, gpu), **source)
+            stages.append(Stage(f"{step}: receive {gpu}", Work(), [sender], **target))
+        return stages
 
 
 def _part(run: Sorted, owned: range, bucket: range) -> Sorted:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genstore.errors import ConfigError
-from genstore.kernels.jit import Bytes, Int64s, UInt32s
+from genstore.kernels.compiling.jit import Bytes, Int64s, UInt32s
 from genstore.kernels.suffixes import ranking
 from genstore.pipelines.suffixes.text import Letters, Text, as_letters
+from genstore.system.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 Positions = NDArray[np.signedinteger[Any]]
 
 
-class SuffixArray(np.ndarray[tuple[int], np.dtype[np.signedinteger[Any]]]):
+class SuffixArray(np.ndarray[tuple[int], np.dtype[np.signedinteger[Any]]], Result):
     """The starts of a text's suffixes in their sorted order: int32, or int64 from 2 GiB on.
 
     Its slices, and arithmetic on it, give plain arrays.
@@ -97,7 +98,7 @@ class SuffixArray(np.ndarray[tuple[int], np.dtype[np.signedinteger[Any]]]):
     def _sequences_of(self, positions: Positions) -> Int64s:
         return np.searchsorted(self._text.starts, positions, side="right") - 1
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         names, (k, *_) = self._text.names, self.unsorted
         facts = {"suffixes": f"{len(self):,}"}
         if names is not None:
@@ -105,8 +106,11 @@ class SuffixArray(np.ndarray[tuple[int], np.dtype[np.signedinteger[Any]]]):
         facts[f"left by the {k}-mer sort"] = f"{self.unsorted[k]:,}"
         return facts | {"doublings": str(len(self.unsorted) - 1)}
 
-    def _figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         return {"suffixes": len(self), "doublings": len(self.unsorted) - 1}
+
+    def _repr_html_(self) -> Any:
+        return Result._repr_html_(self) if self._sorted_text is not None else None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)

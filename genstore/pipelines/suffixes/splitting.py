@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.cuda.seam import Buffer
-from genstore.kernels.jit import Int64s, UInt64s
+from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.suffixes.operations import Operations
 
 

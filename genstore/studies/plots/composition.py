@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from genstore import quantities
 from genstore.errors import ConfigError
 from genstore.pipelines.classifying.result import ClassifyResult
 from genstore.pipelines.profiling.result import ProfileResult
-from genstore.sim import quantities
 from genstore.studies.plots import charts, style
 from genstore.studies.plots.runs import named_runs
 from genstore.system.run import Run

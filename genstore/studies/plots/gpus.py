@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from genstore import quantities
 from genstore.errors import CapacityError, ConfigError
 from genstore.gpu.config import DEFAULT_GPUS
 from genstore.gpu.rings import find_rings
 from genstore.gpu.topology import SWITCH, Topology
-from genstore.pipelines.collectives.api import estimate_collective, system_with
-from genstore.sim import quantities
+from genstore.jobs.context import Job
+from genstore.pipelines.collectives import estimate_collective
 from genstore.sim.collective import STRATEGIES, kind_named, strategy_named
 from genstore.studies.plots import charts, style
 from genstore.system.config import Settings
@@ -94,7 +95,8 @@ def plot_throughput(
     """
     import pandas as pd
 
-    kind, gpu = kind_named(kind), system_with(machine, settings).gpu_config
+    with Job({"machine": machine, "settings": settings}) as job:
+        kind, gpu = kind_named(kind), job.system.gpu_config
     links = gpu.links if gpus is None else gpu.first(gpus)
     if strategies is None:
         unsuited = {"double-buffered": kind != "all-to-all", "rings": not find_rings(links)}

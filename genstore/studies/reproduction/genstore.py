@@ -11,7 +11,7 @@ import genstore as gs
 from genstore.ssd.config import MAP_ENTRY_BYTES
 from genstore.ssd.layout import map_bytes
 from genstore.studies.plots import charts, style
-from genstore.studies.reproduction.paper import Fit, Paper, Row
+from genstore.studies.reproduction.paper import Claim, Fit, Paper
 from genstore.system import hosts
 
 if TYPE_CHECKING:
@@ -108,69 +108,69 @@ _POWERS = "The host's powers are assumed, and the paper's were measured but are 
 PAPER = Paper(
     "GenStore",
     rows=[
-        Row("gs-area", "6.1", "area of the logic, 8 channels", 0.2, "mm2", "derived", 2,
+        Claim("gs-area", "6.1", "area of the logic, 8 channels", 0.2, "mm2", "derived", 2,
             lambda: _logic()["area_mm2"].sum()),
-        Row("gs-power", "6.1", "power of the logic, 8 channels", 26.6, "mW", "derived", 2,
+        Claim("gs-power", "6.1", "power of the logic, 8 channels", 26.6, "mW", "derived", 2,
             lambda: 1e3 * _logic()["watts"].sum()),
-        Row("gs-ftl-entries", "4.4", "block-set map of 30 GB", 1250, "entries", "derived", 2,
+        Claim("gs-ftl-entries", "4.4", "block-set map of 30 GB", 1250, "entries", "derived", 2,
             _map_entries,
             "On one die. Striped over the 128 dies of the paper's example it is 1,280, since the "
             "last, partly filled block set is then on every die."),
         *(
-            Row(f"gs-bandwidth-{ssd[-1]}", "3.1", f"scan rate inside over outside, {ssd.upper()}",
+            Claim(f"gs-bandwidth-{ssd[-1]}", "3.1", f"scan rate inside over outside, {ssd.upper()}",
                 published, "ratio", "derived", 5, partial(_bandwidth_ratio, ssd))
             for ssd, published in zip(_DRIVES, (19.2, 5.48, 2.74), strict=True)
         ),
-        Row("gs-em-hw-l", "6.2", "EM over GenCache, SSD-L", 3.32, "ratio", "open", None,
+        Claim("gs-em-hw-l", "6.2", "EM over GenCache, SSD-L", 3.32, "ratio", "open", None,
             partial(_gain, "em", "gencache", "ssd-l"),
             "Both sides are bound by the link, so the paper's own Equation 4 caps this at 2.54. "
             "Its figure would need 2.7 GB less to cross: a smaller reference, or no qualities."),
-        Row("gs-em-hw-m", "6.2", "EM over GenCache, SSD-M", 2.55, "ratio", "derived", 10,
+        Claim("gs-em-hw-m", "6.2", "EM over GenCache, SSD-M", 2.55, "ratio", "derived", 10,
             partial(_gain, "em", "gencache", "ssd-m")),
-        Row("gs-em-hw-h", "6.2", "EM over GenCache, SSD-H", 1.52, "ratio", "derived", 10,
+        Claim("gs-em-hw-h", "6.2", "EM over GenCache, SSD-H", 1.52, "ratio", "derived", 10,
             partial(_gain, "em", "gencache", "ssd-h"),
             "GenCache's rate comes from the times in 3.2, whose 1.55 s are taken to include the "
             "reference. Taken as the reads alone, they give 1.24 here. The first reading was "
             "chosen with this row in view, so the row is weaker evidence than the others."),
-        Row("gs-em-hw-20x", "6.2", "EM over GenCache, SSD-H, 440 GB", 3.13, "ratio", "open", None,
+        Claim("gs-em-hw-20x", "6.2", "EM over GenCache, SSD-H, 440 GB", 3.13, "ratio", "open", None,
             partial(_gain, "em", "gencache", "ssd-h", 20),
             "It rests on GenCache's rate, which is not published. A mapper as fast as the link "
             "would give 2.4."),
-        Row("gs-em-ext-hw", "6.2", "slow-down of EM outside the drive, mean of three drives", 2.1,
+        Claim("gs-em-ext-hw", "6.2", "slow-down of EM outside the drive, mean of three drives", 2.1,
             "ratio", "derived", 12, _external_slow_down),
-        Row("gs-em-sw-min", "6.2", "EM over minimap2, lowest of three drives", 2.07, "ratio", "fit",
-            5, partial(_on_each_drive, min, "em", _SOFTWARE)),
-        Row("gs-em-sw-max", "6.2", "EM over minimap2, highest of three drives", 2.45, "ratio",
+        Claim("gs-em-sw-min", "6.2", "EM over minimap2, lowest of three drives", 2.07, "ratio",
+            "fit", 5, partial(_on_each_drive, min, "em", _SOFTWARE)),
+        Claim("gs-em-sw-max", "6.2", "EM over minimap2, highest of three drives", 2.45, "ratio",
             "fit", 5, partial(_on_each_drive, max, "em", _SOFTWARE)),
-        Row("gs-em-sw-1x", "6.2", "EM over minimap2, SSD-H, mean of 75% and 85% exact", 2.62,
+        Claim("gs-em-sw-1x", "6.2", "EM over minimap2, SSD-H, mean of 75% and 85% exact", 2.62,
             "ratio", "predicted", 15,
             lambda: mean(_gain("em", _SOFTWARE, "ssd-h", 1, share) for share in (0.75, 0.85))),
         *(
-            Row(f"gs-em-sw-20x-{percent}", "6.2", f"EM over minimap2, 440 GB, {percent}% exact",
+            Claim(f"gs-em-sw-20x-{percent}", "6.2", f"EM over minimap2, 440 GB, {percent}% exact",
                 published, "ratio", "predicted", 15,
                 partial(_gain, "em", _SOFTWARE, "ssd-h", 20, percent / 100))
             for percent, published in [(75, 3.46), (85, 6.05)]
         ),
-        Row("gs-nm-hw-l", "6.3", "NM over Darwin, SSD-L", 19.2, "ratio", "derived", 10,
+        Claim("gs-nm-hw-l", "6.3", "NM over Darwin, SSD-L", 19.2, "ratio", "derived", 10,
             partial(_gain, "nm", "darwin", "ssd-l")),
-        Row("gs-nm-hw-m", "6.3", "NM over Darwin, SSD-M", 6.86, "ratio", "fit", 5,
+        Claim("gs-nm-hw-m", "6.3", "NM over Darwin, SSD-M", 6.86, "ratio", "fit", 5,
             partial(_gain, "nm", "darwin", "ssd-m")),
-        Row("gs-nm-hw-h", "6.3", "NM over Darwin, SSD-H", 6.85, "ratio", "predicted", 10,
+        Claim("gs-nm-hw-h", "6.3", "NM over Darwin, SSD-H", 6.85, "ratio", "predicted", 10,
             partial(_gain, "nm", "darwin", "ssd-h")),
-        Row("gs-nm-ext-hw-h", "6.3", "NM outside the drive over Darwin, SSD-H", 2.5, "ratio",
+        Claim("gs-nm-ext-hw-h", "6.3", "NM outside the drive over Darwin, SSD-H", 2.5, "ratio",
             "predicted", 10, partial(_gain, "nm", "darwin", "ssd-h", placement="external")),
-        Row("gs-nm-sw-l", "6.3", "NM over minimap2, SSD-L", 22.4, "ratio", "predicted", 20,
+        Claim("gs-nm-sw-l", "6.3", "NM over minimap2, SSD-L", 22.4, "ratio", "predicted", 20,
             partial(_gain, "nm", _SOFTWARE, "ssd-l"),
             "Here minimap2 hides wholly behind the link. The measured one seems not to have."),
-        Row("gs-nm-sw-m", "6.3", "NM over minimap2, SSD-M", 29.0, "ratio", "predicted", 10,
+        Claim("gs-nm-sw-m", "6.3", "NM over minimap2, SSD-M", 29.0, "ratio", "predicted", 10,
             partial(_gain, "nm", _SOFTWARE, "ssd-m")),
-        Row("gs-nm-sw-h", "6.3", "NM over minimap2, SSD-H", 27.9, "ratio", "fit", 5,
+        Claim("gs-nm-sw-h", "6.3", "NM over minimap2, SSD-H", 27.9, "ratio", "fit", 5,
             partial(_gain, "nm", _SOFTWARE, "ssd-h")),
-        Row("gs-em-energy", "6.4", "energy of minimap2 over EM, mean of three drives", 3.92,
+        Claim("gs-em-energy", "6.4", "energy of minimap2 over EM, mean of three drives", 3.92,
             "ratio", "open", None, partial(_on_each_drive, mean, "em", _SOFTWARE, figure="joules"),
             _POWERS + "Here minimap2's start-up keeps every core busy. A real one leaves most "
             "idle, which would raise the ratio."),
-        Row("gs-nm-energy", "6.4", "energy of minimap2 over NM, mean of three drives", 27.17,
+        Claim("gs-nm-energy", "6.4", "energy of minimap2 over NM, mean of three drives", 27.17,
             "ratio", "open", None, partial(_on_each_drive, mean, "nm", _SOFTWARE, figure="joules"),
             _POWERS + "The paper's ratio is about its speed-up, as if the host drew as much while "
             "it waits for the drive as while it maps. Here it idles."),

@@ -4,10 +4,10 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from genstore.gpu.config import P100_NVLINK_BYTES_PER_S
-from genstore.pipelines.collectives.api import estimate_collective
+from genstore.pipelines.collectives import estimate_collective
 from genstore.studies.plots import style
 from genstore.studies.plots.gpus import plot_throughput, plot_topology
-from genstore.studies.reproduction.paper import Fit, Kind, Paper, Row
+from genstore.studies.reproduction.paper import Claim, Fit, Kind, Paper
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,10 +20,10 @@ def _gib_per_s(machine: str, kind: str, gib: int, strategy: str = "optimal") -> 
 
 def _throughput(
     name: str, what: str, published: float, *case: str | int, kind: Kind = "derived"
-) -> Row:
+) -> Claim:
     tolerance_pct = 5 if kind == "fit" else 8
     simulate = partial(_gib_per_s, *case)
-    return Row(f"go-{name}", "4.7.2", what, published, "GiB/s", kind, tolerance_pct, simulate)
+    return Claim(f"go-{name}", "4.7.2", what, published, "GiB/s", kind, tolerance_pct, simulate)
 
 
 def _on_the_dgx_1() -> "Figure":
@@ -39,7 +39,7 @@ PAPER = Paper(
     rows=[
         _throughput("dgx1-all-to-all", "all-to-all, DGX-1", 526, "dgx-1", "all-to-all", 32),
         _throughput("dgx1-scatter", "scatter, DGX-1", 148, "dgx-1", "scatter", 4),
-        Row(
+        Claim(
             "go-dgx1-unsplit",
             "4.7.2",
             "scatter without splitting over scatter with it, DGX-1",
@@ -67,7 +67,7 @@ PAPER = Paper(
             8,
             kind="predicted",
         ),
-        Row(
+        Claim(
             "go-alternative",
             "4.7.4",
             "all-to-all, the alternative topology over the DGX-1",

@@ -10,7 +10,7 @@ import pandas as pd
 
 import genstore as gs
 from genstore.studies.plots import charts, style
-from genstore.studies.reproduction.paper import Paper, Row
+from genstore.studies.reproduction.paper import Claim, Paper
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -155,9 +155,9 @@ def _draw_arm() -> "Figure":
     return figure
 
 
-def _share_row(name: str, what: str, published: float, tenant: str, *others: str) -> Row:
+def _share_row(name: str, what: str, published: float, tenant: str, *others: str) -> Claim:
     share = partial(_share, tenant, list(others))
-    return Row(f"in-share-{name}", "5.3", what, published, "GB/s", "derived", 5, share)
+    return Claim(f"in-share-{name}", "5.3", what, published, "GB/s", "derived", 5, share)
 
 
 PAPER = Paper(
@@ -166,7 +166,7 @@ PAPER = Paper(
         _share_row("two", "statistics' rate beside SQL", 9.6, "statistics", "sql"),
         _share_row("three", "the same with pass-through too", 5.33, *_TENANTS),
         _share_row("spare", "pass-through's rate beside SQL alone", 8.0, "pass_through", "sql"),
-        Row(
+        Claim(
             "in-bottlenecks",
             "5.2.2",
             "cells of Table 5 with the published bottleneck",
@@ -180,7 +180,7 @@ PAPER = Paper(
             "(three cells) and Relief (two), whose published baselines run on one thread, and too "
             "slow for KNN on x8, at 6.2 GB/s beside a link of 7.1.",
         ),
-        Row(
+        Claim(
             "in-arm",
             "5.5",
             "mean speed-up over four ARM cores",

@@ -3,16 +3,16 @@
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from genstore.kernels.bucket_table import TableShape
+from genstore.jobs.pipeline import Pipeline
+from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying import graphs
-from genstore.pipelines.classifying.graphs import Answer, Counts, Tables
-from genstore.pipelines.classifying.placing import Memory
+from genstore.pipelines.classifying.graphs import Counts, GpuTables
+from genstore.pipelines.classifying.placing import TableRoom
 from genstore.pipelines.classifying.presets import Parameters
 from genstore.sim.graph import Dataset
 from genstore.studies.plots import charts
-from genstore.studies.reproduction.paper import Fit, Paper, Row
+from genstore.studies.reproduction.paper import Claim, Fit, Paper
 from genstore.system.config import SystemConfig
-from genstore.system.pipeline import Pipeline
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +36,7 @@ _SETS = {"HiSeq": _Reads(92.3, 1, 584), "MiSeq": _Reads(156.8, 4798 / 2442, 1399
 
 
 def _key_slots(layout: str, bucket: int) -> int:
-    return Memory.of(SystemConfig(), TableShape(bucket, layout)).key_slots
+    return TableRoom.of(SystemConfig(), TableShape(bucket, layout)).key_slots
 
 
 @cache
@@ -51,9 +51,9 @@ def _reads_a_minute(name: str, gpus: int) -> float:
         features=windows * Parameters().sketch_size,
         locations=[round(reads * each.locations * 4 / gpus)] * gpus,
     )
-    tables = Tables([_DATABASE_BYTES[gpus] // gpus] * gpus, entries=2)
+    tables = GpuTables([_DATABASE_BYTES[gpus] // gpus] * gpus, entries=2)
     batches = Dataset("reads", [(counts, counts.nbytes)] * _BATCHES)
-    last = tables.stages(batches, Answer, lambda payload: None)
+    last = tables.stages(batches, graphs.Kernels())
     pipeline = Pipeline(
         name, [last], gpus=gpus, gpu_rates=graphs.GPU_RATES, host_rates=graphs.HOST_RATES
     )
@@ -68,9 +68,9 @@ def _queries() -> "Figure":
     return charts.bars(pd.DataFrame(speeds), "million reads a minute", "Queries of RefSeq 202")
 
 
-def _slots_row(layout: str, what: str, published: float) -> Row:
+def _slots_row(layout: str, what: str, published: float) -> Claim:
     slots = partial(_key_slots, layout, 4)
-    return Row(f"mc-slots-{layout}-4", "8.4.4", what, published, "slots", "derived", 2, slots)
+    return Claim(f"mc-slots-{layout}-4", "8.4.4", what, published, "slots", "derived", 2, slots)
 
 
 PAPER = Paper(
@@ -78,7 +78,7 @@ PAPER = Paper(
     rows=[
         _slots_row("soa", "key slots in 29.4 GiB, structure of arrays, 4 values a bucket", 877e6),
         _slots_row("aos", "the same, array of structures", 790e6),
-        Row(
+        Claim(
             "mc-query-miseq-4",
             "9.2",
             "MiSeq reads a minute, RefSeq 202, 4 GPUs, summary output",
@@ -90,7 +90,7 @@ PAPER = Paper(
             note="The rate is set as if locations took all of a GPU's time. Sketching, probing "
             "and launches are charged on top of it.",
         ),
-        Row(
+        Claim(
             "mc-query-hiseq-4",
             "9.2",
             "HiSeq reads a minute, RefSeq 202, 4 GPUs, summary output",
@@ -100,7 +100,7 @@ PAPER = Paper(
             10,
             partial(_reads_a_minute, "HiSeq", 4),
         ),
-        Row(
+        Claim(
             "mc-query-hiseq-8",
             "9.2",
             "HiSeq reads a minute, RefSeq 202, 8 GPUs, summary output",

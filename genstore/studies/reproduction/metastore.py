@@ -11,7 +11,7 @@ from genstore.pipelines.profiling.hardware import COMPARED_PER_S
 from genstore.ssd.config import MAP_ENTRY_BYTES
 from genstore.ssd.layout import map_bytes
 from genstore.studies.plots import charts
-from genstore.studies.reproduction.paper import Fit, Paper, Row
+from genstore.studies.reproduction.paper import Claim, Fit, Paper
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,10 +98,10 @@ _KRAKEN = (
 )
 
 
-def _over_row(id_: str, system: str, ssd: str, *row: Any, note: str = "") -> Row:
+def _over_row(id_: str, system: str, ssd: str, *row: Any, note: str = "") -> Claim:
     published, kind, tolerance = row
     what = f"speed-up over {system}, {ssd.upper()}"
-    return Row(
+    return Claim(
         id_, "VI-A", what, published, "ratio", kind, tolerance, lambda: _over(system, ssd), note
     )
 
@@ -112,16 +112,16 @@ _LOWEST = "The published figure is the lowest of three samples; only one sample'
 PAPER = Paper(
     "MetaStore",
     rows=[
-        Row(
+        Claim(
             "ms-power", "VI-D", "power of the logic on 8 channels", 7.658, "mW", "derived", 2,
             lambda: 1e3 * _logic("joules") / _run("MS", "ssd-c").seconds,
         ),
-        Row(
+        Claim(
             "ms-area", "VI-D", "area of the logic on 8 channels", 0.04, "mm2", "derived", 12,
             lambda: _logic("area_mm2"),
             "The paper rounds the sum of its table to two decimals.",
         ),
-        Row(
+        Claim(
             "ms-ftl-entries", "IV-D", "entries of a map by blocks, for 4 TiB", 349525, "entries",
             "derived", 2, _blocks,
             "The blocks that the model's map covers. One of its entries serves a die's two planes.",
@@ -143,22 +143,22 @@ PAPER = Paper(
             "ms-sieve-c", "Sieve", "ssd-c", 4.84, "open", None,
             note="Loading 293 GB and the reads at 560 MB/s is all of Sieve's time. " + _LOWEST,
         ),
-        Row(
+        Claim(
             "ms-eight-drives-c", "VI-A", "speed-up over P-Opt, eight SSD-C", 6.9, "ratio", "open",
             None, lambda: _over("P-Opt", "ssd-c", drives=8),
             _KRAKEN + "MetaStore's 63 s on the host stay, so P-Opt would have to take over 430 s.",
         ),
-        Row(
+        Claim(
             "ms-small-memory-p", "VI-A", "speed-up over P-Opt, 32 GiB of host memory, SSD-P", 38.53,
             "ratio", "open", None, lambda: _over("P-Opt", "ssd-p", dram_gib=32),
             _KRAKEN + "Each of 12 chunks pays that time; the figure needs 250 s or more each.",
         ),
-        Row(
+        Claim(
             "ms-multi-sample", "VI-C", "best speed-up over P-Opt, 16 samples and a sorter", 37.2,
             "ratio", "open", None, _many_samples,
             _KRAKEN + "MetaStore still reads, extracts and fetches species for every sample.",
         ),
-        Row(
+        Claim(
             "ms-energy", "VI-E", "energy of P-Opt over MetaStore's, mean of both drives", 5.36,
             "ratio", "open", None, _energy,
             _KRAKEN + "The host's powers are assumed, and the paper does not give its own.",

@@ -11,7 +11,7 @@ Kind = Literal["derived", "fit", "predicted", "open"]
 
 
 @dataclass(frozen=True)
-class Row:
+class Claim:
     """A published figure, and how to simulate it.
 
     Attributes:
@@ -48,6 +48,6 @@ class Paper:
     """`figures` are drawn by functions, each under the stem of its file's name."""
 
     name: str
-    rows: Sequence[Row]
+    rows: Sequence[Claim]
     fits: Sequence[Fit] = ()
     figures: Mapping[str, Callable[[], "Figure"]] = field(default_factory=dict)

@@ -4,18 +4,19 @@ import importlib
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tqdm import tqdm
 
 from genstore.errors import ConfigError, OutputError, choose
-from genstore.io.output import Outputs
 from genstore.io.paths import PathLike, display_name
+from genstore.io.progress import progress_bar
 from genstore.io.table import as_csv
-from genstore.sim.workers import Workers
+from genstore.jobs.context import Job, Limits
+from genstore.jobs.entry import task
 from genstore.studies.plots import style
 from genstore.studies.reproduction import page
-from genstore.studies.reproduction.paper import Paper, Row
+from genstore.studies.reproduction.paper import Claim, Paper
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,14 +36,15 @@ def load(name: str) -> Paper:
     return paper
 
 
+@task(outputs="out")
 def reproduce(
+    job: Job,
     *,
     out: PathLike | None = None,
     figures: PathLike | None = None,
     figure_format: str = "png",
     papers: str | Iterable[str] | None = None,
-    threads: int | None = None,
-    progress: bool | None = None,
+    **usual: Unpack[Limits],
 ) -> "pd.DataFrame":
     """Simulate the figures that the papers publish, and set them side by side.
 
@@ -51,8 +53,6 @@ def reproduce(
         figures: A folder for the papers' main figures, redrawn from simulated data.
         figure_format: "png", "svg" or "pdf".
         papers: Some of "genstore", "metastore", "insider", "gossip", "suffixes" and "metacache".
-        threads: Real threads. They change no figure.
-        progress: Whether to show a progress bar. By default, on a terminal.
 
     Returns:
         For each `id`: `published`, `simulated`, `error_pct`, `kind` and `note`; then `verdict`,
@@ -65,29 +65,27 @@ def reproduce(
     if not chosen:
         raise ConfigError(f"papers is empty: choose from {', '.join(MODULES)}")
     suffix = "." + choose("figure format", figure_format, (s[1:] for s in style.IMAGE_FORMATS))
-    with Outputs() as outputs, Workers(threads) as workers:
-        folder = None if figures is None else _made(figures)
-        output = None if out is None else outputs.open(out)
-        drawings = [
-            (outputs.open(folder / f"{stem}{suffix}"), draw)
-            for paper in chosen
-            for stem, draw in paper.figures.items()
-            if folder
-        ]
-        steps = len(drawings) + sum(len(paper.rows) for paper in chosen)
-        hidden = None if progress is None else not progress
-        with tqdm(total=steps, disable=hidden, leave=False) as bar:
-            # A paper's rows share their runs, so each paper stays on one thread.
-            scored = workers.map(lambda p: [_scored(p, row, bar) for row in p.rows], chosen)
-            frame = pd.DataFrame([row for rows in scored for row in rows])
-            for file, draw in drawings:
-                file.write(style.image(draw(), suffix))
-                bar.update()
-        card = frame.set_index("id")
-        if output and output.name.lower().endswith(".md"):
-            output.write(page.as_markdown(card).encode())
-        elif output:
-            output.write(as_csv(list(frame.columns), frame.itertuples(index=False)))
+    folder = None if figures is None else _made(figures)
+    output = job.open(out)
+    drawings = [
+        (job.open(folder / f"{stem}{suffix}"), draw)
+        for paper in chosen
+        for stem, draw in paper.figures.items()
+        if folder
+    ]
+    steps = len(drawings) + sum(len(paper.rows) for paper in chosen)
+    with progress_bar(job.progress, total=steps) as bar:
+        # A paper's rows share their runs, so each paper stays on one thread.
+        scored = job.workers.map(lambda p: [_scored(p, row, bar) for row in p.rows], chosen)
+        frame = pd.DataFrame([row for rows in scored for row in rows])
+        for file, draw in drawings:
+            file.write(style.image(draw(), suffix))
+            bar.update()
+    card = frame.set_index("id")
+    if output and output.name.lower().endswith(".md"):
+        output.write(page.as_markdown(card).encode())
+    elif output:
+        output.write(as_csv(list(frame.columns), frame.itertuples(index=False)))
     return card
 
 
@@ -100,7 +98,7 @@ def _made(folder: PathLike) -> Path:
     return Path(folder)
 
 
-def _scored(paper: Paper, row: Row, bar: "tqdm[Any]") -> dict[str, Any]:
+def _scored(paper: Paper, row: Claim, bar: "tqdm[Any]") -> dict[str, Any]:
     simulated = float(row.simulate())
     error_pct = 100 * (simulated / row.published - 1)
     if row.tolerance_pct is None:

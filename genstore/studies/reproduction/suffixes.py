@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import genstore as gs
 from genstore.studies.plots import charts
-from genstore.studies.reproduction.paper import Paper, Row
+from genstore.studies.reproduction.paper import Claim, Paper
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +30,7 @@ def _steps() -> "Figure":
 PAPER = Paper(
     "Multi-GPU thesis",
     rows=[
-        Row(
+        Claim(
             "sa-human",
             "5.5",
             "suffix array of a human genome of 3,104 MB, on eight V100",

@@ -1,23 +1,21 @@
 """`sweep`: one run at many design points, as a table."""
 
-import multiprocessing
-import signal
-import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
-from genstore.errors import ConfigError, GenstoreWarning, choose
+from genstore import quantities
+from genstore.errors import ConfigError, choose, warn
 from genstore.io.paths import PathLike
-from genstore.sim import quantities
-from genstore.sim.workers import usable_cores
+from genstore.io.progress import progress_bar
+from genstore.jobs.signals import interruptible
+from genstore.jobs.workers import as_executor, processes, usable_cores
 from genstore.studies.sweeps.cache import Cache, Figures
-from genstore.studies.sweeps.job import Job, Source
 from genstore.studies.sweeps.points import Grid, Point, Values, cell, expanded
+from genstore.studies.sweeps.sweeping import Source, Sweep
 from genstore.studies.sweeps.tasks import FIGURES
 
 
@@ -53,7 +51,7 @@ def sweep(
     """
     table = swept(run, grid, executor, workers, cache, progress)
     if len(table) and table["error"].notna().all():
-        warnings.warn(f"every point failed: {table['error'][0]}", GenstoreWarning, stacklevel=2)
+        warn(f"every point failed: {table['error'][0]}")
     return table
 
 
@@ -68,43 +66,32 @@ def swept(
     """`sweep` for callers that see to failures themselves."""
     values = expanded(grid)
     points = [Point.of(each) for each in values]
-    hidden = None if progress is None else not progress
     with (
+        interruptible(),
         _opened(executor, workers) as pool,
-        tqdm(total=len(points), unit="point", disable=hidden, leave=False) as bar,
+        progress_bar(progress, total=len(points), unit="point") as bar,
     ):
-        job = Job(points, Cache(cache), bar)
+        sweeping = Sweep(points, Cache(cache), bar)
         # Kernels have threads of their own and may fill the memory, so here they take turns.
-        job.run_kernels(run, None if isinstance(executor, str) else pool)
-        job.replay(pool)
-    return _table(values, job.rows)
+        sweeping.run_kernels(run, None if isinstance(executor, str) else pool)
+        sweeping.replay(pool)
+    return _table(values, sweeping.rows)
 
 
 @contextmanager
 def _opened(executor: Any, workers: int | None) -> Iterator[Executor]:
     """The caller's executor stays open. One that is made here ends with the block."""
-    if not isinstance(executor, str):
-        if workers is not None:
-            raise ConfigError("workers is for 'threads' and 'processes': size your own executor")
-        # Dask would otherwise hash every task, to look for one that it has run before.
-        pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
-        if not isinstance(pool, Executor):
-            raise ConfigError(
-                "executor is 'threads', 'processes', a Dask Client or a "
-                f"concurrent.futures.Executor, not {executor!r}"
-            )
-        yield pool
-        return
-    count = usable_cores() if workers is None else quantities.whole("workers", workers)
-    if choose("executor", executor, ["threads", "processes"]) == "threads":
-        pool = ThreadPoolExecutor(count)
+    if isinstance(executor, str):
+        count = usable_cores() if workers is None else quantities.whole("workers", workers)
+        kind = choose("executor", executor, ["threads", "processes"])
+        with ThreadPoolExecutor(count) if kind == "threads" else processes(count) as pool:
+            yield pool
+    elif workers is not None:
+        raise ConfigError("workers is for 'threads' and 'processes': size your own executor")
+    elif (own := as_executor(executor)) is None:
+        raise ConfigError("executor is 'threads', 'processes', a Dask client or an executor")
     else:
-        deaf = (signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for this process, which ends the others
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), signal.signal, deaf)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+        yield own
 
 
 def _table(values: Sequence[Values], rows: Sequence[Figures]) -> pd.DataFrame:

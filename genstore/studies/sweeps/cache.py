@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from genstore.caches import cache_folder
 from genstore.errors import GenstoreError, OutputError
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike, display_name, is_file
@@ -33,8 +34,7 @@ class Cache:
         self._required = not isinstance(where, bool)  # the default folder may be read-only
         if where is True:
             with suppress(OSError, RuntimeError):
-                home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-                self._open(Path(home, "genstore", "sweeps"))
+                self._open(cache_folder("sweeps"))
         elif where is not False and where is not None:
             try:
                 self._open(Path(display_name(where, "-")))
@@ -100,7 +100,7 @@ def _plain(value: Any) -> Any:
         array = value if isinstance(value, np.ndarray) else np.frombuffer(value, np.uint8)
         return str(array.dtype), array.shape, xxhash.xxh3_128_hexdigest(array.ravel().data)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return type(value).__name__, [getattr(value, f.name) for f in dataclasses.fields(value)]
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, os.PathLike | range):

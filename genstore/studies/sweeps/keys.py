@@ -2,8 +2,8 @@
 
 import numbers
 
+from genstore import quantities
 from genstore.errors import ConfigError
-from genstore.sim import quantities
 
 # The ending, what the key then is, and its unit.
 _ENDINGS = [

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from genstore.errors import ConfigError, GenstoreError, unknown
+from genstore.io.paths import is_file
+from genstore.jobs.recipe import Recipe
+from genstore.jobs.signals import raise_interruption
 from genstore.studies.sweeps.cache import Figures, digest
 from genstore.studies.sweeps.points import Point
 from genstore.system import simulation, summary
+from genstore.system.io_run import IoRun
 from genstore.system.placement import WORDS
-from genstore.system.recipe import Recipe
 from genstore.system.record import Record
+from genstore.system.result import Result
 from genstore.system.run import Run, changed_record
 from genstore.system.simulation import Cost
 
@@ -21,21 +25,24 @@ FIGURES = [
 
 
 def failure(error: BaseException) -> Figures:
+    if isinstance(error, Exception):
+        raise_interruption(error)
     known = isinstance(error, GenstoreError)
     return {"error": str(error) if known else f"{type(error).__name__}: {error}"}
 
 
-def result_figures(run: Run) -> Figures:
-    """What the kernels found, in a few numbers. The package's own results give them."""
-    figures: Figures = getattr(run.result, "_figures", dict)()
+def result_figures(result: object) -> Figures:
+    figures = result.metrics() if isinstance(result, Result) else {}
     return {name: getattr(value, "item", lambda v=value: v)() for name, value in figures.items()}
 
 
-def run_kernels(recipe: Recipe) -> tuple[Record, Figures]:
+def run_kernels(recipe: Recipe) -> tuple[Record, Figures, list[str]]:
+    """The last are the files that it read beside its inputs."""
     run = recipe.call()
     if not isinstance(run, Run):
         raise ConfigError(f"the function to sweep must return a run, not {type(run).__name__}")
-    return run._record, result_figures(run)
+    others = run._recipe.also_read if run._recipe else ()
+    return run._record, result_figures(run.result), [str(path) for path in others if is_file(path)]
 
 
 def replay_points(record: Record, points: Sequence[Point]) -> list[Figures]:
@@ -64,7 +71,7 @@ class _Replayer:
         record = changed_record(self._scaled[size], **options)
         cost = _cost(_variant(record, point.variant))
         if (system := digest(size, record.config)) not in self._yardsticks:
-            self._yardsticks[system] = _yardstick(record)
+            self._yardsticks[system] = cost if cost.served else _yardstick(record)
         yardstick = self._yardsticks[system]
         values = (
             cost.seconds,
@@ -76,7 +83,8 @@ class _Replayer:
             cost.bottleneck.name,
             record.trace.projected,
         )
-        return dict(zip(FIGURES, values, strict=True))
+        served = IoRun(None, record, cost) if cost.served else None
+        return dict(zip(FIGURES, values, strict=True)) | result_figures(served)
 
 
 def other_graphs(record: Record) -> dict[str, Record]:

@@ -4,22 +4,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from genstore.kernels import candidates, condensed
-from genstore.kernels.bases import Sequences
-from genstore.kernels.bucket_table import LAYOUTS, MAX_BUCKET, TableShape
-from genstore.kernels.candidates import Queries, Targets
-from genstore.kernels.condensed import Condensed
+from genstore.jobs.workers import Workers
+from genstore.kernels.compiling.jit import Int64s
 from genstore.kernels.cuda import building
 from genstore.kernels.cuda.bucket_table import table_on
 from genstore.kernels.cuda.chain import CudaChain
 from genstore.kernels.cuda.devices import CudaDevices
-from genstore.kernels.cuda.seam import Devices
 from genstore.kernels.cuda.segmented_sort import SegmentedSort
-from genstore.kernels.cuda.station import Room
+from genstore.kernels.cuda.station import DeviceRoom
 from genstore.kernels.cuda.windows import some
-from genstore.kernels.jit import Int64s
-from genstore.kernels.minhash import MAX_K, MAX_SIZE, MAX_WINDOW, NONE, Sketching, sketch
-from genstore.sim.workers import Workers
+from genstore.kernels.devices.seam import Devices
+from genstore.kernels.hashing import candidates, condensed
+from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, TableShape
+from genstore.kernels.hashing.candidates import Queries, Targets
+from genstore.kernels.hashing.condensed import Condensed
+from genstore.kernels.hashing.minhash import MAX_K, MAX_SIZE, MAX_WINDOW, NONE, Sketching, sketch
+from genstore.kernels.sequences.bases import Sequences
 from genstore.studies.twins.trials import Outcome
 
 Draw = np.random.Generator
@@ -100,7 +100,7 @@ def query(devices: Devices, draw: Draw, size: int) -> Outcome:
     sides = [some(sample, slice(m, None, mates)) for m in range(mates)]
     spans = draw.choice(np.array([1, 2, 3, 5, NONE], np.uint32), reads)
     if isinstance(devices, CudaDevices):
-        room = Room(reads * int(draw.choice([1, 30])) + 1, size * int(draw.choice([0, 8])))
+        room = DeviceRoom(reads * int(draw.choice([1, 30])) + 1, size * int(draw.choice([0, 8])))
         chain = CudaChain(devices, list(zip(owners, tables, strict=True)), targets, sketching, room)
         found = chain.query(sides, spans)
         return dict(zip(("tops", "features", "hits"), found, strict=True))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-import genstore
-from genstore.kernels.cuda.seam import Devices
-from genstore.kernels.jit import Bytes
+from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.devices.seam import Devices
+from genstore.pipelines.multi_value_table import MultiValueTable
+from genstore.pipelines.suffixes import api as suffixes
 from genstore.studies.twins.trials import Outcome
 
 GPUS = 4
@@ -27,13 +28,13 @@ def suffix_array(devices: Devices, draw: np.random.Generator, size: int) -> Outc
     """A long repeat, and a gap whose bucket spans several devices."""
     gene = random_bases(draw, size // 4)
     text = np.concatenate([gene, np.full(size // 2, ord("N"), np.uint8), gene])
-    run = genstore.suffix_array(text, GPUS, backend=devices.backend, settings=_SETTINGS)
+    run = suffixes.suffix_array(text, GPUS, backend=devices.backend, settings=_SETTINGS)
     return {"suffixes": run.result, "simulated time": run.seconds}
 
 
 def multi_value_table(devices: Devices, draw: np.random.Generator, size: int) -> Outcome:
     keys = draw.integers(0, size // 3 + 1, (2, size))
-    table = genstore.MultiValueTable(
+    table = MultiValueTable(
         2 * size + 1, GPUS, dtype=np.uint64, backend=devices.backend, settings=_SETTINGS
     )
     table.insert(keys[0], draw.integers(0, 2**63, size))
@@ -43,6 +44,8 @@ def multi_value_table(devices: Devices, draw: np.random.Generator, size: int) ->
 
 def classify(devices: Devices, draw: np.random.Generator, size: int) -> Outcome:
     """Related species of one genus, built on the fly, and reads of them, from files."""
+    from genstore.pipelines.classifying import api as classifying  # the others need fewer packages
+
     length = size // 2 + _READ_BASES
     ancestor, species = random_bases(draw, length), range(3, 3 + _GENOMES)
     genomes = [
@@ -66,7 +69,7 @@ def classify(devices: Devices, draw: np.random.Generator, size: int) -> Outcome:
         folder = Path(name)
         for file, text in files.items():
             (folder / file).write_text(text)
-        run = genstore.classify(
+        run = classifying.classify(
             folder / "genomes.fa",
             folder / "reads.fa",
             taxonomy=folder,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from genstore.kernels.cuda.seam import Devices
 from genstore.kernels.cuda.suffixes import operations_on
+from genstore.kernels.devices.seam import Devices
 from genstore.kernels.suffixes.kmers import Alphabet
 from genstore.kernels.suffixes.operations import Share, Sorted, Working
 from genstore.studies.twins.trials import Outcome

@@ -4,7 +4,7 @@ import numpy as np
 
 from genstore.kernels.cuda.multisplit import multisplit
 from genstore.kernels.cuda.routing import restore_order, split_by_owner
-from genstore.kernels.cuda.seam import HOST, Devices
+from genstore.kernels.devices.seam import HOST, Devices
 from genstore.studies.twins.trials import Outcome
 
 

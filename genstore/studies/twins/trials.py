@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from genstore.kernels.cuda.seam import CpuDevices, Devices
+from genstore.kernels.devices.cpu import CpuDevices
+from genstore.kernels.devices.seam import Devices
 
 Outcome = Mapping[str, ArrayLike]
 # The number is roughly how many items to draw: 0 to some thousands on the emulator, and up to

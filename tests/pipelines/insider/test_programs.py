@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genstore as gs
-from genstore.pipelines.insider import extents
+from genstore.programs import extents
 from tests.pipelines.insider.programs import between, copier, counting
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genstore as gs
-from genstore.sim.buffer import Buffer
+from genstore.sim.buffer import Fifo
 from tests.pipelines.insider.programs import copier, discarder, zeros
 
 GB = 1e9
@@ -51,14 +51,14 @@ def test_the_shares_of_figure_11_emerge(real, demands, shares):
 @settings(max_examples=15)
 @given(st.lists(st.floats(0.03, 1.5), min_size=1, max_size=5), st.sampled_from([1, 2]))
 def test_shares_are_max_min_fair_and_no_buffer_overflows(real, fractions, channels):
-    arrive, fullest = Buffer._arrive, []
+    arrive, fullest = Fifo._arrive, []
 
     def watched(buffer, nbytes):
         arrive(buffer, nbytes)
         fullest.append((buffer.level + buffer._under_way) / buffer.capacity)
 
     demands = [fraction * channels * GB for fraction in fractions]
-    with mock.patch.object(Buffer, "_arrive", watched):
+    with mock.patch.object(Fifo, "_arrive", watched):
         found = shares_of(demands, real, 8e-3, settings={"ssd.channels": channels})
     assert found == pytest.approx(max_min(demands, channels * GB), rel=0.05)
     assert max(fullest) <= 1

@@ -2,19 +2,19 @@
 
 import abc
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from genstore import quantities
+from genstore.config import Config
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
-from genstore.pipelines.insider.cluster import Resources
-from genstore.pipelines.insider.job import Inputs
-from genstore.pipelines.insider.module import PIECE_BYTES
-from genstore.pipelines.insider.program import Program, program, recipe
-from genstore.sim import quantities
-from genstore.sim.config import Config
+from genstore.jobs.context import Job
+from genstore.jobs.entry import job
+from genstore.programs import PIECE_BYTES, Inputs, Resources
+from genstore.programs.program import Program, program
 from genstore.system.run import Run
 
 # INSIDER 5.5 times software by its instructions at perfect IPC. The host's Xeon E5-2686 v4 retires
@@ -29,6 +29,7 @@ class Application(Config, abc.ABC):
     """A drive program, the host's part of the same job, and a generator of their data."""
 
     _resources: ClassVar[Resources]  # INSIDER's Table 6
+    _writes: ClassVar = False
 
     @property
     @abc.abstractmethod
@@ -48,22 +49,33 @@ class Application(Config, abc.ABC):
             for part in self._data(nbytes, np.random.default_rng(seed)):
                 output.write(part if isinstance(part, bytes) else part.tobytes())
 
-    def run(self, files: Inputs, **options: Any) -> Run:
+    @job(inputs="files", outputs="out")
+    def run(
+        self,
+        job: Job,
+        files: Inputs,
+        *,
+        out: PathLike | None = None,
+        write: bool | None = None,
+        ssd: Any = "insider",
+        host: PathLike = "insider",
+        **params: Any,
+    ) -> Run:
         """The whole job, with the options of `Program.run`. `result` is the answer.
 
         Parameters that are left out are those of `params`.
         """
-        run = self._run(files, **self.params | options)
-        arguments = {"files": files} | options
-        run._recipe = recipe(self.run, arguments, list(self.params))
-        return run
-
-    def _run(self, files: Inputs, **options: Any) -> Run:
-        host_part = self._host_part()
-        run = (self.program | host_part if host_part else self.program).run(files, **options)
+        (files, own), host_part = self._prepared(files), self._host_part()
+        whole = self.program | host_part if host_part else self.program
+        writes = self._writes if write is None else write
+        (run,) = job.run(whole.pipeline(job, files, out, writes, self.params | params | own))
         if run.result.data is not None:
             run.result = self._answer(run.result.data)
         return run
+
+    def _prepared(self, files: Inputs) -> tuple[Inputs, dict[str, Any]]:
+        """What the program is to read, and the parameters that follow from that."""
+        return files, {}
 
     @abc.abstractmethod
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]: ...
@@ -80,10 +92,10 @@ class Application(Config, abc.ABC):
 
 
 def on_host(function: Callable[..., Any], instructions_per_byte: float, **declared: Any) -> Program:
-    """A program with no accelerator, which stays on the host in every placement."""
+    """The host's part of an application."""
     speed = INSTRUCTIONS_PER_S / instructions_per_byte
-    (module,) = program(function, host_bytes_per_s=speed, **declared)._modules
-    return Program([replace(module, units=())])
+    made: Program = program(function, host_bytes_per_s=speed, **declared)
+    return made.on_host()
 
 
 def portions(nbytes: int, record_bytes: int) -> Iterator[int]:

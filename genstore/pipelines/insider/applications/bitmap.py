@@ -8,15 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genstore.errors import ConfigError, InputError
-from genstore.kernels.analytics import decode_rle8
-from genstore.kernels.jit import Int64s
+from genstore.kernels.applications.analytics import decode_rle8
+from genstore.kernels.compiling.jit import Int64s
 from genstore.pipelines.insider.applications.base import INSTRUCTIONS_PER_S, Application, Draw
-from genstore.pipelines.insider.cluster import Resources
-from genstore.pipelines.insider.extents import Source, extents_of, measured
-from genstore.pipelines.insider.job import Inputs
-from genstore.pipelines.insider.program import Program
-from genstore.pipelines.insider.queues import Outlet, Queue
-from genstore.system.run import Run
+from genstore.programs import Inputs, Outlet, Queue, Resources, Source, extents_of, measured
+from genstore.programs.program import Program
 
 _LAYOUT = struct.Struct("<2sIIIIiiHHIIiiII")  # a BMP's file header and its BITMAPINFOHEADER
 _PLAIN, _RLE8 = 0, 1
@@ -71,6 +67,7 @@ class Bitmap(Application):
     """
 
     section = "bitmap"
+    _writes = True
     _resources = Resources(60_837, 13_676, 0, 0)
 
     width: int = 187_577
@@ -112,11 +109,11 @@ class Bitmap(Application):
         yield np.arange(256, dtype="<u4") * 0x010101  # greys
         yield from [*rows, b"\0\1"]
 
-    def _run(self, files: Inputs, **options: Any) -> Run:
+    def _prepared(self, files: Inputs) -> tuple[Inputs, dict[str, Any]]:
         (path, offset, length), *others = measured(extents := extents_of(files))
         if others:
             raise ConfigError("a bitmap is one file")
         start = next(iter(Source(extents, is_text=False)))[0].data.tobytes()
         head = start[: _header(start, path).pixels_at]
         codes = [(path, offset + len(head), length - len(head))]
-        return super()._run(codes, **{"write": True, "head": head} | options)
+        return codes, {"head": head}

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from genstore import quantities
 from genstore.errors import ConfigError, InputError
-from genstore.kernels.analytics import MAX_FEATURE, squared_distances
+from genstore.kernels.applications.analytics import MAX_FEATURE, squared_distances
 from genstore.pipelines.insider.applications.base import (
     INSTRUCTIONS_PER_S,
     Application,
@@ -16,14 +17,17 @@ from genstore.pipelines.insider.applications.base import (
     on_host,
     portions,
 )
-from genstore.pipelines.insider.cluster import Resources
-from genstore.pipelines.insider.extents import extents_of, measured
-from genstore.pipelines.insider.job import Inputs
-from genstore.pipelines.insider.program import CLOCK_PER_S, Program
-from genstore.pipelines.insider.queues import Outlet, Queue
-from genstore.pipelines.insider.records import FLIT_BYTES
-from genstore.sim import quantities
-from genstore.system.run import Run
+from genstore.programs import (
+    CLOCK_PER_S,
+    FLIT_BYTES,
+    Inputs,
+    Outlet,
+    Queue,
+    Resources,
+    extents_of,
+    measured,
+)
+from genstore.programs.program import Program
 
 _LEVELS = 10  # of a generated feature, as in the authors' data
 # A term of a distance: two loads, subtract, multiply-add, step, loop.
@@ -198,14 +202,14 @@ class Relief(Application):
             for count in portions(nbytes // 2, sample_bytes):
                 yield self._samples(np.full(count, is_hit), draw)
 
-    def _run(self, files: Inputs, **options: Any) -> Run:
+    def _prepared(self, files: Inputs) -> tuple[Inputs, dict[str, Any]]:
         extents = measured(extents_of(files))
         sample_bytes = 4 * (1 + self.dimensions)
         samples, rest = divmod(sum(length for _, _, length in extents), sample_bytes)
         if rest:  # which the two passes together might hide
             problem = f"it ends {rest:,} bytes into a record of {sample_bytes:,}"
             raise InputError(extents[-1][0], problem, samples + 1)
-        return super()._run(2 * extents, samples=samples, **options)
+        return 2 * extents, {"samples": samples}
 
     def _answer(self, data: bytes) -> Any:
         import pandas as pd

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from genstore.config import option
 from genstore.errors import ConfigError
-from genstore.kernels import analytics
+from genstore.kernels.applications import analytics
 from genstore.pipelines.insider.applications.base import (
     INSTRUCTIONS_PER_S,
     Application,
@@ -16,10 +17,8 @@ from genstore.pipelines.insider.applications.base import (
     on_host,
     portions,
 )
-from genstore.pipelines.insider.cluster import Resources
-from genstore.pipelines.insider.program import Program
-from genstore.pipelines.insider.queues import Outlet, Queue
-from genstore.sim.config import option
+from genstore.programs import Outlet, Queue, Resources
+from genstore.programs.program import Program
 
 
 def _letters(draw: Draw, kinds: int, *shape: int) -> Any:

@@ -1,0 +1,76 @@
+"""The base of every configuration: frozen, checked, and written with units."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from genstore import quantities
+from genstore.errors import ConfigError, choose, unknown
+
+_SWITCH = dict.fromkeys(("true", "on", "yes", "1", "1.0"), True)
+_SWITCH |= dict.fromkeys(("false", "off", "no", "0", "0.0"), False)
+
+
+def option(default: Any, **limits: Any) -> Any:
+    """A field with limits: `least=`, `most=`, `choices=`, or `zero=True` where 0 makes sense."""
+    return dataclasses.field(default=default, metadata=limits)
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """Numbers are positive unless their field says otherwise, and may be given as text."""
+
+    section: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            checked = _check(f"{self._prefix}.{field.name}", field, getattr(self, field.name))
+            object.__setattr__(self, field.name, checked)
+        values = vars(self)
+        for key in values:
+            if key.endswith("idle_watts") and values[key] > values[key.replace("idle", "active")]:
+                raise ConfigError(f"{self._prefix}.{key} is above the active power beside it")
+
+    @property
+    def _prefix(self) -> str:
+        return self.section
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some keys changed. `rates.NAME` changes one entry of a table of rates."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        for key, value in changes.items():
+            table, _, entry = key.partition(".")
+            if entry and table.endswith("rates") and table in fields:
+                fields[table] = {**fields[table], entry: value}
+            elif key in fields:
+                fields[key] = value
+            else:
+                raise unknown(f"{self._prefix} key", key, fields)
+        return type(self)(**fields)
+
+
+def _check(key: str, field: dataclasses.Field[Any], value: Any) -> Any:
+    limits = field.metadata
+    if "choices" in limits:
+        return choose(key, value, limits["choices"])
+    if field.name.endswith("rates"):
+        return checked_rates(key, value)
+    if field.type is bool:
+        return _SWITCH[choose(key, value, _SWITCH)]
+    if field.type is str:
+        return str(value)
+    if limits.get("zero") and quantities.parse(key, value) == 0:
+        return 0.0
+    number = quantities.whole(key, value) if field.type is int else quantities.positive(key, value)
+    if number < limits.get("least", number):
+        raise ConfigError(f"{key} must be at least {limits['least']:,}, got {value!r}")
+    if number > limits.get("most", number):
+        raise ConfigError(f"{key} must be at most {limits['most']:,}, got {value!r}")
+    return number
+
+
+def checked_rates(key: str, rates: object) -> dict[str, float]:
+    """A table of operations a second, by the operation's name."""
+    if not isinstance(rates, Mapping):
+        raise ConfigError(f"{key} is a table of operations a second; set {key}.NAME")
+    return {op: quantities.positive(f"{key}.{op}", rate, "_per_s") for op, rate in rates.items()}

@@ -1,0 +1,1 @@
+"""What every entry point shares: its options, files, workers, signals and report."""

@@ -1,0 +1,153 @@
+"""`Job`: the system, the files and the workers of one call."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypedDict, TypeVar, overload
+
+from genstore.errors import ConfigError, warn
+from genstore.io.output import Output, job_outputs
+from genstore.io.paths import PathLike
+from genstore.io.sample import Files, Sample
+from genstore.jobs.budget import Budget
+from genstore.jobs.signals import interruptible
+from genstore.jobs.workers import Workers
+from genstore.system import launch
+from genstore.system import placement as placements
+from genstore.system.config import (
+    DEFAULT_HOST,
+    DEFAULT_SSD,
+    HostChoice,
+    Settings,
+    SsdChoice,
+    SystemConfig,
+    loaded,
+)
+from genstore.system.design import Design, Live
+from genstore.system.placement import Placement
+from genstore.system.run import Run
+
+T = TypeVar("T")
+
+
+class Limits(TypedDict, total=False):
+    """The options of every job. `job` describes them."""
+
+    threads: int | None
+    memory: int | str | None
+    progress: bool | None
+
+
+class Usual(Limits, total=False):
+    """Those of every job that simulates."""
+
+    ssd: SsdChoice
+    host: HostChoice
+    settings: Settings | None
+    placement: Placement
+    report: PathLike | None
+
+
+LIMITS: dict[str, Any] = dict.fromkeys(Limits.__annotations__)
+_SYSTEM = {"ssd": DEFAULT_SSD, "host": DEFAULT_HOST, "settings": None, "placement": "storage"}
+USUAL: dict[str, Any] = {**_SYSTEM, "report": None, **LIMITS}
+
+
+class Job:
+    """What a function under `@job` works with. All that it hands out ends with the call.
+
+    Attributes:
+        arguments: The call's, by name.
+        options: The usual ones among them, with configuration files read.
+        workers: The threads. Its `map` runs a function ahead, and keeps the order.
+        budget: What `memory` allows. Its `take` and `require` refuse what does not fit.
+    """
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self.arguments = {**USUAL, **arguments}
+        self.progress: bool | None = self.arguments["progress"]
+        self._stack = ExitStack()
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """With nothing but usual options, for a `with` block where the decorator does not fit."""
+        if others := options.keys() - USUAL.keys():
+            raise TypeError(f"got an unexpected keyword argument {min(others)!r}")
+        return cls(options)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(interruptible())
+            self.outputs = stack.enter_context(job_outputs())
+            self.options = loaded({name: self.arguments.get(name) for name in (*USUAL, "machine")})
+            self.workers = stack.enter_context(Workers(self.options["threads"]))
+            self.budget = Budget(self.options["memory"], self.workers.threads)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
+
+    @cached_property
+    def system(self) -> SystemConfig:
+        """The simulated machine."""
+        config = SystemConfig().changed(self.options["ssd"], host=self.options["host"])
+        if (gpus := self.options["machine"]) is not None:
+            config = config.changed(
+                settings={f"gpu.{'preset' if isinstance(gpus, str) else 'topology'}": gpus}
+            )
+        return config.changed(settings=self.options["settings"])
+
+    @cached_property
+    def placement(self) -> Placement:
+        return placements.checked(self.options["placement"])
+
+    def enter(self, context: AbstractContextManager[T]) -> T:
+        """Enter a context for the rest of the job."""
+        return self._stack.enter_context(context)
+
+    def scratch(self) -> Path:
+        """A new temporary folder."""
+        return Path(self.enter(tempfile.TemporaryDirectory(prefix="genstore-")))
+
+    def sample(
+        self, reads: Files, reads2: Files | None = None, interleaved: bool | None = None
+    ) -> Sample:
+        """Open reads as `filter_reads` takes them. Its `batches()` have a set of records a mate."""
+        sample = self.enter(Sample(reads, reads2, interleaved, self.progress))
+        if sample.is_empty:
+            warn(f"{sample.name} holds no reads")
+        return sample
+
+    @overload
+    def open(self, path: PathLike, compress: bool = True) -> Output: ...
+
+    @overload
+    def open(self, path: PathLike | None, compress: bool = True) -> Output | None: ...
+
+    def open(self, path: PathLike | None, compress: bool = True) -> Output | None:
+        """A file to `write` bytes to, which appears if the job succeeds. None for no path."""
+        return None if path is None else self.outputs.open(path, compress)
+
+    def open_each(
+        self, path: PathLike | None, what: str, names: Iterable[str]
+    ) -> Mapping[str, Output]:
+        """A file for each of `names`, which takes the place of `{what}` in the path."""
+        if path is None:
+            return {}
+        pattern, safe = os.fspath(path), {n: re.sub(r"[/\\]|^[.-]", "_", n) for n in names}
+        if len(safe) > 1 and f"{{{what}}}" not in pattern:
+            raise ConfigError(f"{pattern} takes one {what}, so its name must hold {{{what}}}")
+        return {name: self.open(pattern.replace(f"{{{what}}}", safe[name])) for name in safe}
+
+    def check(self, pipeline: Design) -> None:
+        """Refuse settings that name what a pipeline lacks. Give an empty one, before long work."""
+        launch.check([Live(pipeline)], self.system, self.placement)
+
+    def run(self, *pipelines: Design) -> Sequence[Run]:
+        """Run pipelines side by side on the simulated machine."""
+        return launch.launch(pipelines, self.system, self.placement, self.workers.map)

@@ -1,0 +1,125 @@
+"""The decorators that make a function an entry point."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from inspect import Parameter
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
+
+from genstore.errors import ConfigError, unknown
+from genstore.jobs.context import LIMITS, USUAL, Job
+from genstore.jobs.recipe import Recipe, paths_in
+from genstore.system.design import Design
+from genstore.system.run import Run
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Names = str | Iterable[str]
+
+
+class _Decorator(Protocol):
+    """The `job` parameter goes, and a pipeline becomes a run."""
+
+    @overload
+    def __call__(self, f: Callable[Concatenate[Job, P], Design]) -> Callable[P, Run]: ...
+
+    @overload
+    def __call__(self, f: Callable[Concatenate[Job, P], R]) -> Callable[P, R]: ...
+
+    @overload
+    def __call__(self, f: Callable[..., Any]) -> Callable[..., Run]: ...  # a method
+
+
+def job(*, inputs: Names = (), outputs: Names = (), repeatable: bool = True) -> _Decorator:
+    """A decorator for a function that takes a `Job` as `job`, and returns a pipeline or a run.
+
+    The function then returns a run, protects its files, leaves nothing behind if it fails, can be
+    swept by its arguments, and takes the usual options. To give one of those another default, name
+    it among its parameters.
+
+    | option | |
+    | --- | --- |
+    | ssd | A preset's name, a TOML file or an `SsdConfig`. |
+    | host | A preset's name, or a TOML file such as `calibrate` writes. |
+    | settings | Changes to the simulated system, such as `{"ssd.channels": 32}`. |
+    | placement | "storage", "cores", "external" or "host"; or those or a `Unit` for some stages. |
+    | report | Where to save the run as JSON. |
+    | threads | Real threads for the kernels. They change neither results nor simulated time. |
+    | memory | A limit on real memory, such as "4 GB". What can, spills to TMPDIR past it. |
+    | progress | Whether long work shows a progress bar. By default, only on a terminal. |
+
+    Args:
+        inputs, outputs: The parameters that name files to read and to write, such as "reads mates".
+        repeatable: Whether a sweep may call it again.
+    """
+    return functools.partial(_entry, USUAL, _split(inputs), _split(outputs), repeatable)
+
+
+def task(*, inputs: Names = (), outputs: Names = ()) -> _Decorator:
+    """As `job`, for a function that simulates nothing. It gets threads, memory and progress."""
+    return functools.partial(_entry, LIMITS, _split(inputs), _split(outputs), False)
+
+
+def _entry(
+    usual: Mapping[str, Any], inputs: list[str], outputs: list[str], repeatable: bool, function: Any
+) -> Any:
+    own = inspect.signature(function).parameters
+    if missing := {"job", *inputs, *outputs} - own.keys():
+        raise unknown(f"parameter of {function.__name__}", min(missing), own)
+    # `**usual` only tells a type checker of the options.
+    parameters = [each for name, each in own.items() if name not in ("job", "usual")]
+    parameters += [
+        Parameter(k, Parameter.KEYWORD_ONLY, default=usual[k]) for k in usual if k not in own
+    ]
+    signature = inspect.Signature(sorted(parameters, key=lambda each: each.kind))
+    further = [name for name, each in signature.parameters.items() if each.kind is each.VAR_KEYWORD]
+
+    @functools.wraps(function)
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        try:
+            (bound := signature.bind(*args, **kwargs)).apply_defaults()
+        except TypeError as error:
+            raise TypeError(f"{function.__name__}() {error}") from None
+        more = bound.arguments.pop(further[0]) if further else {}
+        arguments = bound.arguments | more
+        with Job(arguments) as job:
+            read = [path for name in inputs for path in paths_in(arguments[name])]
+            if read.count("-") > 1:
+                raise ConfigError("only one input can come from standard input")
+            job.outputs.protect(read)
+            for path in (arguments[name] for name in outputs if arguments[name] is not None):
+                job.outputs.claim(path)
+            given = {k: v for k, v in arguments.items() if k in own or k not in usual}
+            if usual is LIMITS:
+                return function(job=job, **given)
+            _ = job.system, job.placement  # a wrong option is refused before any work
+            report = job.open(arguments["report"])
+            run = function(job=job, **given)
+            run = run if isinstance(run, Run) else job.run(run)[0]
+            if report is not None:
+                report.write(run._to_json())
+        with suppress(FileNotFoundError):  # the working folder is gone
+            kept = {k: job.options.get(k, _copied(v)) for k, v in arguments.items()}
+            others = [Path.cwd() / p for p in job.outputs.inputs.values() if p not in read]
+            recipe = Recipe(entry, kept, inputs, [*outputs, "report"], Path.cwd(), others)
+            run._recipe, run._replays = recipe if repeatable else None, ()
+        return run
+
+    entry.__signature__ = signature.replace(return_annotation=_returned(function))  # type: ignore[attr-defined]
+    return entry
+
+
+def _returned(function: Any) -> Any:
+    returned = inspect.signature(function).return_annotation
+    return Run if isinstance(returned, type) and issubclass(returned, Design) else returned
+
+
+def _copied(value: Any) -> Any:
+    """The caller may go on to change its dicts and lists."""
+    return value.copy() if isinstance(value, dict | list) else value
+
+
+def _split(names: Names) -> list[str]:
+    return names.split() if isinstance(names, str) else list(names)

@@ -1,0 +1,118 @@
+"""numba's cache of machine code, made quicker to load and harder to leave stale."""
+
+import functools
+import hashlib
+import logging
+import os
+import pickle
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+from numba.core import event, serialize
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+_KERNELS = Path(__file__).parents[1]
+_DIGEST_BYTES = 32
+# Those of numba's variables that change no code.
+_HARMLESS = ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_DEBUG_CACHE")
+
+
+class _Files:
+    """A file for each version of a kernel, named after all that its machine code depends on.
+
+    numba numbers its files in a shared index, so processes that compile at once, as a sweep's do,
+    can be given each other's code. It goes by the date of the kernel's own file alone, though
+    callees and constants are compiled in. And it would run damaged code, so ours has a checksum.
+    """
+
+    def __init__(self, folder: str, stem: str, source: bytes) -> None:
+        self._folder, self._stem, self._sources = Path(folder), stem, _digest(_shared() + source)
+
+    def save(self, key: Any, data: Any) -> None:
+        content, draft = serialize.dumps(data), self._folder / f"{secrets.token_hex()}.part"
+        try:
+            draft.write_bytes(_digest(content) + content)
+            draft.replace(self._path(key))
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def load(self, key: Any) -> Any:
+        stored = self._path(key).read_bytes()
+        checksum, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+        return pickle.loads(content) if checksum == _digest(content) else None
+
+    def flush(self) -> None:
+        """There is no index to empty."""
+
+    def _path(self, key: Any) -> Path:
+        name = _digest(self._sources + repr(key).encode()).hex()[:32]
+        return self._folder / f"{self._stem}.{name}.nbc"
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    _cache_file: Any
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        if not isinstance(self._cache_file, IndexDataCacheFile):
+            raise TypeError("numba would not use the files that are put in its place")
+        source = Path(function.__code__.co_filename).read_bytes()
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, source)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without importing the whole compiler, which would be a third of a short run.
+
+        Kernels never allocate, so their code calls nothing that the compiler would register.
+        """
+        try:
+            return self._load_overload(signature, context)
+        except OSError:  # missing: compile it
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """A full disk or a folder that has become read-only only costs time."""
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            self.disable()
+
+
+@functools.cache
+def _shared() -> bytes:
+    """Of every kernel's source, since any may lend another a constant, and of the compiler."""
+    sources = [path.read_bytes() for path in sorted(_KERNELS.rglob("*.py"))]
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    settings = [
+        (k, v) for k, v in os.environ.items() if k.startswith("NUMBA_") and k not in _HARMLESS
+    ]
+    return _digest(b"".join([*sources, repr((versions, sorted(settings))).encode()]))
+
+
+def _digest(content: bytes) -> bytes:
+    """Not by xxhash, since `selftest` runs without it."""
+    return hashlib.sha256(content).digest()
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why a first run is slow."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        home = started.data["dispatcher"].py_func.__module__ or ""  # generated code has none
+        if not self.given and home.startswith(("genstore.kernels.", "genstore.system.")):
+            self.given = True
+            logging.getLogger("genstore").warning(
+                "genstore is compiling the kernels for this job. Later runs start sooner."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

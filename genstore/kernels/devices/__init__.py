@@ -1,0 +1,1 @@
+"""What host code may ask of a GPU, and the CPU in its place."""

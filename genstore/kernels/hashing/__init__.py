@@ -1,0 +1,1 @@
+"""Minhash sketches, their hash tables, and the calls that they lead to."""

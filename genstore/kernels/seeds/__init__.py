@@ -1,0 +1,1 @@
+"""Minimizers, their indexes, and the chains that they form."""

@@ -1,0 +1,239 @@
+"""GenStore-NM's last step: does any chain of a read's anchors score enough to be mapped?
+
+An anchor is a seed at one of its locations. A chain scores its first anchor's span, and for each
+link the new bases that it covers less a cost for the drift between the two diagonals.
+"""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+from genstore.kernels.compiling.intrinsics import prefetch
+from genstore.kernels.compiling.jit import (
+    Bytes,
+    Int32s,
+    Int64s,
+    UInt64s,
+    inlined,
+    inner,
+    kernel,
+    signed,
+    unsigned,
+)
+from genstore.kernels.seeds.minimizers import MAX_SPAN
+from genstore.kernels.seeds.seeding import Seeded
+
+_NO_LINK = -(2**30)
+_OTHER_STRAND = -(2**62)
+_PREFETCH_SEEDS = 8
+# The columns of the table of anchors. The scores are the best of one anchor or more, and of two.
+_X, _Y, _SPAN, _MATE, _SCORE, _LONGER_SCORE, _SLOT, _NEXT = range(8)
+
+
+class Verdict(enum.IntEnum):
+    """Why a read may map, from `CHAIN` on, or cannot."""
+
+    FEW_SEEDS = 0
+    NO_CHAIN = 1
+    CHAIN = 2
+    MANY_SEEDS = 3
+    WORK_CAP = 4
+
+
+class ChainRule(NamedTuple):
+    """What a chain must be.
+
+    Attributes:
+        min_anchors: 2 or 3.
+        max_gap: How far a link reaches, on the read and on the reference. A short query reaches
+            further: as far as `max_fragment` less its own length.
+        gap_costs: The cost of each drift within a read, up to the largest allowed.
+        mate_gap_costs: The same between mates, up to the longest reach. Empty for single reads.
+        look_back: 0 searches all chains, and stops at the first that is good enough. Otherwise
+            this is GenStore's published search, over that many anchors in reference order.
+        max_anchors, max_steps: The work after which the full search gives up and keeps the read.
+    """
+
+    min_score: int
+    min_anchors: int
+    max_gap: int
+    max_fragment: int
+    gap_costs: Int32s
+    mate_gap_costs: Int32s
+    look_back: int
+    max_anchors: int
+    max_steps: int
+
+
+class ChainWork(NamedTuple):
+    """For each read: anchors fetched, links scored, and the most links scored for one anchor."""
+
+    anchors: Int64s
+    steps: Int64s
+    look_back: Int64s
+
+
+def chain(seeded: Seeded, locations: UInt64s, rule: ChainRule, verdicts: Bytes) -> ChainWork:
+    """Search each read whose verdict is `NO_CHAIN`, and change it to what is found."""
+    work = ChainWork(*np.zeros((3, len(verdicts)), np.int64))
+    most = min(int(seeded.anchors[verdicts == Verdict.NO_CHAIN].max(initial=0)), rule.max_anchors)
+    table = np.empty((most, 8), np.int64)
+    if rule.look_back:
+        _chain_published(seeded, locations, rule, table, verdicts, work)
+    else:
+        heads = np.full(min(2 << most.bit_length(), 2**16), -1, np.int64)
+        _chain_all(seeded, locations, rule, table, heads, verdicts, work)
+    return work
+
+
+@inlined
+def _reach(rule: ChainRule, length: int) -> int:
+    return max(rule.max_gap, rule.max_fragment - length)
+
+
+@inlined
+def _link(rule: ChainRule, along_read: int, along_reference: int, span: int, mates: bool) -> int:
+    """The score that a link within reach adds."""
+    drift = abs(along_reference - along_read)
+    covered = min(span, along_read, along_reference)
+    if mates:  # mates that overlap see the same place twice
+        return 1 if along_reference == 0 else covered - rule.mate_gap_costs[drift]
+    if along_reference == 0 or drift >= len(rule.gap_costs):
+        return _NO_LINK
+    return covered - signed(rule.gap_costs[drift])
+
+
+@kernel
+def _chain_all(
+    seeded: Seeded,
+    locations: UInt64s,
+    rule: ChainRule,
+    table: Int64s,
+    heads: Int64s,
+    verdicts: Bytes,
+    work: ChainWork,
+) -> None:
+    for read in range(len(verdicts)):
+        if verdicts[read] == Verdict.NO_CHAIN.value:
+            verdicts[read] = _search(seeded, read, locations, rule, table, heads, work).value
+            for anchor in range(work.anchors[read]):
+                heads[table[anchor, _SLOT]] = -1
+
+
+@inner
+def _search(
+    seeded: Seeded,
+    read: int,
+    locations: UInt64s,
+    rule: ChainRule,
+    table: Int64s,
+    heads: Int64s,
+    work: ChainWork,
+) -> Verdict:
+    """Take anchors in the read's order, and link each to the earlier ones near its diagonal.
+
+    Anchors are filed in lists by band of diagonals, so nothing is sorted and a lone anchor costs
+    O(1). On the reverse strand both axes are mirrored: chains there are built from their end.
+    """
+    places, firsts, counts = seeded.seeds
+    reach = _reach(rule, seeded.lengths[read])
+    max_drift = reach if len(rule.mate_gap_costs) else len(rule.gap_costs) - 1
+    band_bits = 1
+    while 1 << band_bits <= 2 * max_drift:
+        band_bits += 1
+    taken, end = 0, seeded.starts[read + 1]
+    for seed in range(seeded.starts[read], end):
+        prefetch(locations, firsts[min(seed + _PREFETCH_SEEDS, end - 1)])
+        position, span = places[seed] >> 9, places[seed] >> 1 & 255
+        mate, before = position >= seeded.first_lengths[read], taken
+        for stored in locations[firsts[seed] :][: counts[seed]]:
+            if taken == rule.max_anchors or work.steps[read] >= rule.max_steps:
+                return Verdict.WORK_CAP
+            x, y, reverse = np.int64(stored) >> 1, position, (np.int64(stored) ^ places[seed]) & 1
+            if reverse:
+                x, y = _OTHER_STRAND - x, position + 1 - span
+            longer = longest = _NO_LINK
+            steps, searched = 0, -1
+            for edge in (x - y - max_drift, x - y + max_drift):
+                slot = _slot(edge >> band_bits, len(heads))
+                other, searched = (heads[unsigned(slot)] if slot != searched else -1), slot
+                while other >= 0 and y - table[other, _Y] <= reach + MAX_SPAN:
+                    row = table[other]
+                    dq, dr = y - row[_Y], x - row[_X]
+                    if 0 < dq <= reach and 0 <= dr <= reach and abs(dr - dq) <= max_drift:
+                        link = _link(
+                            rule, dq, dr, span if reverse else row[_SPAN], mate != row[_MATE]
+                        )
+                        longer = max(longer, row[_SCORE] + link)
+                        longest = max(longest, row[_LONGER_SCORE] + link)
+                        steps += 1
+                    other = row[_NEXT]
+            row = table[taken]
+            row[_X], row[_Y], row[_SPAN], row[_MATE] = x, y, span, mate
+            row[_SCORE], row[_LONGER_SCORE] = max(0 if reverse else span, longer), longer
+            row[_SLOT] = _slot((x - y) >> band_bits, len(heads))
+            work.anchors[read] = taken = taken + 1
+            work.steps[read] += steps
+            work.look_back[read] = max(work.look_back[read], steps)
+            best = longer if rule.min_anchors == 2 else longest
+            if best + (span if reverse else 0) >= rule.min_score:
+                return Verdict.CHAIN
+        for anchor in range(before, taken):  # only now: one seed's anchors never link
+            slot = table[anchor, _SLOT]
+            table[anchor, _NEXT], heads[slot] = heads[slot], anchor
+    return Verdict.NO_CHAIN
+
+
+@inlined
+def _slot(band: int, slots: int) -> int:
+    return (band * 0x2545F4914F6CDD1D >> 40) & (slots - 1)
+
+
+@kernel
+def _chain_published(
+    seeded: Seeded,
+    locations: UInt64s,
+    rule: ChainRule,
+    table: Int64s,
+    verdicts: Bytes,
+    work: ChainWork,
+) -> None:
+    """GenStore's Equation 3 over a location buffer. Only the score decides."""
+    for read in range(len(verdicts)):
+        if verdicts[read] != Verdict.NO_CHAIN.value:
+            continue
+        reach = _reach(rule, seeded.lengths[read])
+        work.anchors[read] = _fill_sorted(seeded, read, locations, table)
+        for i in range(work.anchors[read]):
+            best, steps = table[i, _SPAN], min(i, rule.look_back)
+            for j in range(i - steps, i):
+                dq, dr = table[i, _Y] - table[j, _Y], table[i, _X] - table[j, _X]
+                if 0 < dq <= reach and dr <= reach:
+                    best = max(best, table[j, _SCORE] + _link(rule, dq, dr, table[j, _SPAN], False))
+            table[i, _SCORE] = best
+            work.steps[read] += steps
+            work.look_back[read] = steps
+            if best >= rule.min_score:
+                verdicts[read] = Verdict.CHAIN.value
+
+
+@inner
+def _fill_sorted(seeded: Seeded, read: int, locations: UInt64s, table: Int64s) -> int:
+    """Insert a read's few anchors in order of strand, reference position and read position."""
+    places, firsts, counts = seeded.seeds
+    taken = 0
+    for seed in range(seeded.starts[read], seeded.starts[read + 1]):
+        position, span = places[seed] >> 9, places[seed] >> 1 & 255
+        for stored in locations[firsts[seed] :][: counts[seed]]:
+            x, y = np.int64(stored) >> 1, position
+            if (np.int64(stored) ^ places[seed]) & 1:
+                x, y = _OTHER_STRAND + x, span - 1 - position
+            at = taken
+            while at and (table[at - 1, _X], table[at - 1, _Y]) > (x, y):
+                for column in (_X, _Y, _SPAN):
+                    table[at, column] = table[at - 1, column]
+                at -= 1
+            table[at, _X], table[at, _Y], table[at, _SPAN] = x, y, span
+            taken += 1
+    return taken

@@ -1,0 +1,1 @@
+"""Bases: their encoding, packing, masking and sampling."""

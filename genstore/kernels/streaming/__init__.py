@@ -1,0 +1,1 @@
+"""Long k-mers in sorted streams."""

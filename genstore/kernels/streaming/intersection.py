@@ -1,0 +1,70 @@
+"""MetaStore's comparator: the k-mers that two sorted streams share."""
+
+import numpy as np
+
+from genstore.kernels.compiling.intrinsics import prefetch
+from genstore.kernels.compiling.jit import Int64s, indices, kernel, signed, unsigned
+from genstore.kernels.streaming.kmers import Allocator, Kmers, precedes
+
+_STRIDE = 8
+_PREFETCH_KMERS = 128
+
+
+def intersect(queries: Kmers, database: Kmers, allocate: Allocator = np.empty) -> Int64s:
+    """The indices of the queries that are in the database. Both are sorted and distinct.
+
+    Costs O(queries + database), in one pass over each.
+    """
+    found = allocate(len(queries), np.int64)
+    return found[: _intersect(queries, _read_only(database), found)]
+
+
+def locate(queries: Kmers, kmers: Kmers) -> Int64s:
+    """The index of each of a few queries among sorted k-mers, or -1. Costs a binary search each."""
+    found = np.empty(len(queries), np.int64)
+    _locate(queries, _read_only(kmers), found)
+    return found
+
+
+def _read_only(kmers: Kmers) -> Kmers:
+    """As a stored database is, so that numba compiles one version for both."""
+    view = kmers.view()
+    view.setflags(write=False)
+    return view
+
+
+@kernel
+def _intersect(queries: Kmers, database: Kmers, found: Int64s) -> int:
+    at, count, size = unsigned(0), unsigned(0), unsigned(len(database))
+    for i in indices(len(queries)):
+        high, low = queries[i]["high"], queries[i]["low"]
+        # Counting the lesser of the next few takes the place of a branch for each of them.
+        passed = unsigned(_STRIDE)
+        while passed == _STRIDE and at + passed <= size:
+            prefetch(database, at + unsigned(_PREFETCH_KMERS))
+            passed = unsigned(0)
+            for j in indices(_STRIDE):
+                passed += unsigned(database[at + j]["high"] < high)
+            at += passed
+        while at < size and precedes(database[at]["high"], database[at]["low"], high, low):
+            at += unsigned(1)
+        if at == size:
+            break
+        found[count] = i
+        count += unsigned((database[at]["high"] ^ high) | (database[at]["low"] ^ low) == 0)
+    return signed(count)
+
+
+@kernel
+def _locate(queries: Kmers, kmers: Kmers, found: Int64s) -> None:
+    for i in range(len(queries)):
+        high, low = queries[i]["high"], queries[i]["low"]
+        at, end = 0, len(kmers)
+        while at < end:
+            middle = (at + end) // 2
+            if precedes(kmers[middle]["high"], kmers[middle]["low"], high, low):
+                at = middle + 1
+            else:
+                end = middle
+        is_there = at < len(kmers) and kmers[at]["high"] == high and kmers[at]["low"] == low
+        found[i] = at if is_there else -1

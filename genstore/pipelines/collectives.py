@@ -1,0 +1,221 @@
+"""One collective as a run: on real arrays, or on stated sizes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from genstore import quantities
+from genstore.errors import ConfigError
+from genstore.gpu.plan import Plan
+from genstore.jobs.context import Job, Usual
+from genstore.jobs.entry import job
+from genstore.jobs.pipeline import Pipeline
+from genstore.kernels.cuda.backends import open_devices
+from genstore.kernels.cuda.multisplit import multisplit as split_on_device
+from genstore.kernels.devices.seam import Buffer
+from genstore.sim.work import Work
+from genstore.stages import (
+    LAUNCHES,
+    Exchange,
+    Rounds,
+    TopologyChoice,
+    kind_named,
+    main_gpu_of,
+    pairs,
+)
+from genstore.system.config import SystemConfig
+
+Array = NDArray[Any]
+
+_SPLIT_LAUNCHES = 3  # count, scan and place
+_COPIES = 4  # of the data in real memory: as sent, in transit, as received and as returned
+
+
+@job()
+def collective(
+    job: Job,
+    kind: str,
+    data: Any,
+    *,
+    strategy: str | Plan = "optimal",
+    machine: TopologyChoice | None = None,
+    gpus: int | None = None,
+    main_gpu: int | None = None,
+    backend: str = "auto",
+    **usual: Unpack[Usual],
+) -> Pipeline:
+    """Move arrays of any sizes, shapes and types among GPUs, along a plan.
+
+    | kind | data | result |
+    | --- | --- | --- |
+    | "scatter" | `data[b]` for GPU `b` | `result[b]`, on GPU `b` |
+    | "gather" | `data[a]`, on GPU `a` | `result[a]`, on the main GPU |
+    | "broadcast" | one array | `result[b]`, on GPU `b` |
+    | "all-to-all" | `data[a][b]` from GPU `a` for GPU `b` | `result[b][a]`, on GPU `b` |
+
+    Args:
+        strategy: One of `transfer_plan`'s, or a plan.
+        machine: A preset, by default "dgx-1"; or whatever else `topology` takes, to join V100s.
+        gpus: How many of its GPUs take part: by default as many as `data` or the plan is for, and
+            else all.
+        main_gpu: By default the plan's, or else 0.
+        backend: Where the data really moves: "cpu", "cuda" or "auto".
+    """
+    kind, config = kind_named(kind), job.system
+    if kind != "broadcast":
+        gpus = _length("data", data, gpus)
+    gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
+    exchange = Exchange(config.gpu_config, gpus, strategy, open_devices(backend, gpus))
+    if kind == "all-to-all":
+        for a, row in enumerate(data):
+            _length(f"data[{a}]", row, gpus)
+        pieces = {(a, b): _array(data[a][b]) for a in range(gpus) for b in range(gpus)}
+    else:
+        arrays = [_array(data)] * gpus if kind == "broadcast" else map(_array, data)
+        pieces = dict(zip(pairs(kind, gpus, main), arrays, strict=True))
+    nbytes = np.zeros((gpus, gpus), np.int64)
+    sent: list[list[Array]] = [[np.empty(0, np.uint8)] for _ in range(gpus)]
+    for (a, b), piece in pieces.items():
+        nbytes[a, b] = piece.nbytes
+        if kind != "broadcast" or a == b:
+            sent[a].append(piece.reshape(-1).view(np.uint8))
+
+    def rounds() -> Rounds[Any]:
+        devices = exchange.devices
+        buffers = [devices.upload(gpu, np.concatenate(arrays)) for gpu, arrays in enumerate(sent)]
+        moved = yield from exchange.move(kind, buffers, nbytes, kind, main)
+        received = [devices.download(buffer) for buffer in moved]
+        arrived = {}
+        for b, column in enumerate(nbytes.T):
+            for a, (start, end) in enumerate(pairwise(accumulate(column, initial=0))):
+                if (piece := pieces.get((a, b))) is not None:
+                    arrived[a, b] = np.ndarray(
+                        piece.shape, piece.dtype, received[b][start:end].copy()
+                    )
+        if kind == "all-to-all":
+            return [[arrived[a, b] for a in range(gpus)] for b in range(gpus)]
+        return [arrived[pair] for pair in pieces]
+
+    total = sum(a.nbytes for arrays in sent for a in arrays)
+    job.budget.require("the collective", _COPIES * int(nbytes.sum()))
+    return exchange.pipeline(kind, rounds(), [], [kind], data=total)
+
+
+@job()
+def multisplit(
+    job: Job,
+    arrays: Sequence[ArrayLike],
+    targets: Sequence[ArrayLike],
+    *,
+    strategy: str | Plan = "optimal",
+    machine: TopologyChoice | None = None,
+    backend: str = "auto",
+    **usual: Unpack[Usual],
+) -> Pipeline:
+    """Send each element of `arrays[a]`, which is on GPU `a`, to the GPU that `targets[a]` names.
+
+    `result[b]` has GPU `b`'s elements, by source and then in their order. The arrays have one
+    dimension and one type, which may be a record. The options are those of `collective`.
+    """
+    config, gpus = job.system, _length("arrays", arrays, None)
+    _length("targets", targets, gpus)
+    exchange = Exchange(config.gpu_config, gpus, strategy, open_devices(backend, gpus))
+    values = [_array(array) for array in arrays]
+    dtype = next((array.dtype for array in values if array.size), values[0].dtype)
+    if any(array.ndim != 1 or (array.size and array.dtype != dtype) for array in values):
+        raise ConfigError("multisplit takes arrays of one dimension and of one type")
+    if dtype.itemsize not in (1, 2, 4, 8, 16):
+        raise ConfigError(f"multisplit takes elements of 1, 2, 4, 8 or 16 bytes; pad {dtype}")
+    parts = [_parts(gpu, targets[gpu], len(values[gpu]), gpus) for gpu in range(gpus)]
+
+    devices = exchange.devices
+
+    def split_one(gpu: int) -> tuple[list[Buffer], Buffer]:
+        own = devices.upload(gpu, values[gpu].astype(dtype, copy=False))
+        return split_on_device(devices, devices.upload(gpu, parts[gpu]), gpus, own)
+
+    def rounds() -> Rounds[Any]:
+        # The parts are read twice, and the elements are read and written.
+        traffic = [2 * (len(array) + array.nbytes) for array in values]
+        works = [Work(ops={LAUNCHES: _SPLIT_LAUNCHES}, lookup_bytes=n) for n in traffic]
+        split = yield from exchange.each("multisplit", works, split_one, traffic)
+        counts = [devices.download(sizes) for _, sizes in split]
+        received = yield from exchange.move("all-to-all", [b for (b,), _ in split], counts)
+        return [devices.download(buffer) for buffer in received]
+
+    total = sum(array.nbytes for array in values)
+    job.budget.require("the multisplit", _COPIES * (total + sum(map(len, values))))
+    return exchange.pipeline("multisplit", rounds(), [], ["multisplit", "all-to-all"], data=total)
+
+
+@job()
+def estimate_collective(
+    job: Job,
+    kind: str,
+    total_bytes: int | str,
+    *,
+    strategy: str | Plan = "optimal",
+    machine: TopologyChoice | None = None,
+    gpus: int | None = None,
+    main_gpu: int | None = None,
+    **usual: Unpack[Usual],
+) -> Pipeline:
+    """The cost of a collective in equal shares, with no data. The options are `collective`'s.
+
+    Args:
+        total_bytes: The input of all GPUs together, with what is in place already.
+    """
+    kind, config = kind_named(kind), job.system
+    total = quantities.whole("total_bytes", total_bytes)
+    gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
+    sending, nbytes = pairs(kind, gpus, main), np.zeros((gpus, gpus), np.int64)
+    for i, pair in enumerate(sending):
+        nbytes[pair] = total if kind == "broadcast" else (total + i) // len(sending)
+
+    exchange = Exchange(config.gpu_config, gpus, strategy)
+    rounds = [exchange.charge(kind, nbytes, kind, main)]
+    return replace(exchange.pipeline(kind, rounds, [], [kind], data=total), projected=True)
+
+
+def _shape(
+    kind: str, strategy: str | Plan, config: SystemConfig, gpus: int | None, main_gpu: int | None
+) -> tuple[int, int]:
+    """The number of GPUs and the main one: as given, or else as the plan or machine has them."""
+    defaults = config.gpu_config.links.gpus, 0
+    if isinstance(strategy, Plan):
+        defaults = strategy.gpus, strategy.main_gpu
+    gpus = config.gpu_config.first(defaults[0] if gpus is None else gpus).gpus
+    return gpus, main_gpu_of(kind, defaults[1] if main_gpu is None else main_gpu, gpus)
+
+
+def _length(what: str, items: Any, gpus: int | None) -> int:
+    if not isinstance(items, list | tuple | np.ndarray) or getattr(items, "ndim", 1) == 0:
+        raise ConfigError(f"{what} is a list with an entry for each GPU")
+    if not len(items) or gpus not in (None, len(items)):
+        raise ConfigError(f"{what} has {len(items)} entries, and needs one for each GPU")
+    return len(items)
+
+
+def _array(data: ArrayLike) -> Array:
+    if isinstance(data, bytes | bytearray):
+        return np.frombuffer(data, np.uint8)
+    try:
+        array = np.asarray(data, order="C")
+    except ValueError:
+        raise ConfigError("a GPU holds arrays, and rows of different lengths make none") from None
+    if array.dtype.hasobject:
+        raise ConfigError("a GPU holds numbers, records and fixed-width text, not Python objects")
+    return array
+
+
+def _parts(gpu: int, targets: ArrayLike, length: int, gpus: int) -> Array:
+    parts = _array(targets)
+    if parts.shape != (length,):
+        raise ConfigError(f"targets[{gpu}] needs an entry for each of its {length:,} elements")
+    if length and (parts.dtype.kind not in "iub" or parts.min() < 0 or parts.max() >= gpus):
+        raise ConfigError(f"targets[{gpu}] must hold GPUs' numbers, from 0 to {gpus - 1}")
+    return parts.astype(np.uint8)

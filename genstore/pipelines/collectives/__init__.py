@@ -1,1 +1,0 @@
-"""Scatter, gather, broadcast and all-to-all among GPUs, on real arrays."""

@@ -1,0 +1,20 @@
+"""Drive programs: INSIDER's programming model, and the shared drive that they run on.
+
+`genstore.program` makes most programs. These parts are for one that has accelerators of its own,
+as a `Module`, or that works on reads which were sorted beforehand, as a `Prepared`.
+"""
+
+from genstore.programs.cluster import Resources
+from genstore.programs.extents import Source, extents_of, measured
+from genstore.programs.module import NOTHING, PIECE_BYTES, Accounts, Module, Piece
+from genstore.programs.prepared import Interleaving, Prepared, Reading, in_step
+from genstore.programs.program import CLOCK_PER_S
+from genstore.programs.queues import Outlet, Queue
+from genstore.programs.records import FLIT_BYTES
+from genstore.programs.session import Inputs
+
+__all__ = [
+    "CLOCK_PER_S", "FLIT_BYTES", "NOTHING", "PIECE_BYTES", "Accounts", "Inputs", "Interleaving",
+    "Module", "Outlet", "Piece", "Prepared", "Queue", "Reading", "Resources", "Source",
+    "extents_of", "in_step", "measured",
+]  # fmt: skip

@@ -1,0 +1,93 @@
+"""The queues that a program sees. `compiled.py` gives numba functions the same."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.sequences import spans
+from genstore.programs.records import Lines, Read
+
+
+class BasicQueue:
+    """Whole records, in order. Those that a call leaves unread are there again in the next.
+
+    Attributes:
+        complete: No more will come than it holds now.
+    """
+
+    def __init__(self, records: Any, complete: bool) -> None:
+        self.records, self.complete = records, complete
+        self.taken = 0
+
+    def __len__(self) -> int:
+        return len(self.records) - self.taken
+
+    def __getitem__(self, row: int) -> Any:
+        """One record, which stays in the queue."""
+        if not -len(self) <= row < len(self):
+            raise IndexError("the queue does not hold so many records")
+        return self.records[row + self.taken if row >= 0 else row]
+
+    @property
+    def eop(self) -> bool:
+        """Whether the stream's last record has been read."""
+        return self.complete and self.taken == len(self.records)
+
+    def peek(self) -> Any:
+        """All that it holds, which stays in the queue."""
+        return self.records[self.taken :]
+
+    def read(self, most: int = -1) -> Any:
+        """Take all that it holds, or at most so many records."""
+        first = self.taken
+        self.taken += len(self) if most < 0 else min(int(most), len(self))
+        return self.records[first : self.taken]
+
+
+class Queue(BasicQueue):
+    """With what numba cannot compile."""
+
+    def __iter__(self) -> NoReturn:
+        """Refused: if it took records, `zip` would lose one; if not, the program would stall."""
+        raise TypeError("iterate over a queue's read() or peek(), not over the queue")
+
+
+def as_bytes(data: Any) -> Bytes:
+    """A copy, so that a program may fill its array again."""
+    if isinstance(data, Lines):
+        return spans.packed(data.text, data.starts, data.ends)
+    if isinstance(data, Read):
+        lines = [b"@" + data.header, data.bases, b"+", data.qualities]
+        if data.bases and not data.qualities:
+            lines = [b">" + data.header, data.bases]
+        data = b"\n".join(lines) + b"\n"
+    elif isinstance(data, str):
+        data = data.encode()
+    elif isinstance(data, np.ndarray | np.generic) and not data.dtype.hasobject:
+        return np.array(data, order="C").reshape(-1).view(np.uint8)
+    if not isinstance(data, bytes | bytearray | memoryview):
+        kind = type(data).__name__
+        raise TypeError(f"out.write takes records, numpy data, bytes or text, not {kind}")
+    return np.frombuffer(bytearray(data), np.uint8)
+
+
+class Outlet:
+    """The output queue. It ends by itself when the input has."""
+
+    def __init__(self) -> None:
+        self.parts = [np.empty(0, np.uint8)]
+        self.closed = False
+
+    def write(self, data: Any) -> None:
+        """Append records, a numpy array or number, bytes or text; or a list of those."""
+        if not self.closed:
+            self.parts += map(as_bytes, data if isinstance(data, list | Iterator) else [data])
+
+    def close(self) -> None:
+        """End the output now. The program is not called again."""
+        self.closed = True
+
+    def written(self) -> Bytes:
+        return np.concatenate(self.parts)

@@ -1,0 +1,158 @@
+"""A graph of stages with its accounts, and the trace that running its kernels leaves."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import chain
+from typing import Any, Self
+
+from genstore.config import checked_rates
+from genstore.errors import ConfigError, unknown
+from genstore.sim import chaining
+from genstore.sim.collective import Collective
+from genstore.sim.execution import Execution, Map
+from genstore.sim.graph import Stage
+from genstore.sim.trace import Node, Trace
+from genstore.sim.work import Work, counted
+
+
+@dataclass(eq=False)
+class Design:
+    """A system: its stages, and what they cost in software. It runs once; replay its run.
+
+    Attributes:
+        stages: The last stages of the graph. All that feeds them is included.
+        rounds: A loop. Each item is the last stages of another graph, and is asked for only when
+            the graph before it has ended, so a generator can look at that one's results. An item
+            may also be a `Collective`. What the generator returns, if anything, is the result.
+        host_rates: Operations a second on one host core. The controller's cores run the same
+            operations at `ssd.core_speed` of that.
+        setup_ops: The host's offline preparation, charged to `setup_seconds`.
+        scales_with: The law by which `Run.replay` scales the work. By default each dataset and
+            table is a size of its own, and a stage's work grows with its first input. This maps
+            the name of a dataset, table, stage, step, collective or operation to another size.
+        sizes: The bytes that a size stands for, where that is not the sum of what it scales.
+        result: Called at the end to give `Run.result`. Without it, that is a dict from each last
+            stage's name to the list of what it returned other than None. See `Result`.
+        base: Called at the end to give the pipeline that `Run.compare` measures against.
+        variants: Called at the end to give other pipelines for the same job, by name.
+        projected: Its work is stated and not counted, so its figures are labelled so.
+        gpus: How many of the machine's GPUs it uses.
+        gpu_rates: Operations a second on one V100. Other GPUs reach `gpu.speed` times that.
+    """
+
+    name: str
+    stages: Sequence[Stage] = ()
+    _: KW_ONLY
+    rounds: Iterable[Sequence[Stage] | Collective] | None = None
+    host_rates: Mapping[str, float] = field(default_factory=dict)
+    setup_ops: Mapping[str, int] = field(default_factory=dict)
+    scales_with: Mapping[str, str] = field(default_factory=dict)
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    result: Callable[[], Any] | None = None
+    base: Callable[[], "Design"] | None = None
+    variants: Callable[[], Mapping[str, "Design"]] | None = None
+    projected: bool = False
+    gpus: int = 0
+    gpu_rates: Mapping[str, float] = field(default_factory=dict)
+    # In place of the stages, for one that is made of others: gives the trace and the result.
+    _parts: Callable[[Map], tuple[Trace, Any]] | None = field(default=None, repr=False)
+    _live: "Live | None" = field(default=None, init=False, repr=False)
+
+    def then(
+        self,
+        following: "Design | Callable[[Any], Design]",
+        *,
+        streams: Mapping[str, str] | None = None,
+        result: Callable[[Any, Any], Any] = lambda first, second: second,
+    ) -> Self:
+        """One pipeline of two, in which `following` starts when this one has ended.
+
+        Args:
+            following: Or a function that makes it from this one's result.
+            streams: Makes the two overlap. It maps datasets of `following` to the stages of this
+                one whose output takes their place, byte for byte. What read that output is dropped.
+            result: Makes the result from both. By default it is the second.
+        """
+
+        def parts(map_: Map) -> tuple[Trace, Any]:
+            first, answer = Live(self, map_).finish()
+            second, last = Live(
+                following(answer) if callable(following) else following, map_
+            ).finish()
+            return chaining.chained(first, second, streams or {}), result(answer, last)
+
+        return type(self)(self.name, _parts=parts)
+
+    def restated(self, changes: Mapping[str, Callable[[list[Work]], Iterable[Work]]]) -> Self:
+        """A variant of this pipeline once it has run, in which some stages' work is changed."""
+        if self._live is None:
+            raise ConfigError(f"pipeline {self.name!r} has not run, so it has no work to restate")
+        trace = self._live.recorded()
+        if missing := changes.keys() - (names := {node.name: 0 for node in trace.nodes}):
+            raise unknown("stage", min(missing), names)
+        rounds = [
+            [replace(n, work=tuple(changes.get(n.name, list)(list(n.work)))) for n in nodes]
+            for nodes in trace.rounds
+        ]
+        return type(self)(self.name, _parts=lambda _: (replace(trace, rounds=rounds), None))
+
+
+class Live:
+    """A design's `trace` while its kernels are still to run.
+
+    Attributes:
+        known_nodes: All of its nodes, unless a loop has yet to show some.
+    """
+
+    def __init__(self, design: Design, map_: Map = map) -> None:
+        if not isinstance(design, Design):
+            raise ConfigError(f"expected a Pipeline, not this {type(design).__name__}")
+        if design._live is not None:
+            raise ConfigError(
+                f"pipeline {design.name!r} has used up its batches: "
+                "build it again, or call replay() on its run"
+            )
+        design._live, self._result = self, design.result
+        self._results: Any = None if design.projected else {}
+        self._recorded: list[Sequence[Node]] = []
+        self.known_nodes: Sequence[Node] | None
+        if design._parts is not None:
+            self.trace, self._results = design._parts(map_)
+            self._recorded, self.known_nodes = list(self.trace.rounds), self.trace.nodes
+            return
+        first = Execution(design.stages, map_)
+        self.known_nodes = first.nodes if design.rounds is None else None
+        later = (Execution(stages, map_) for stages in self._looped(design.rounds or ()))
+        self.trace = Trace(
+            design.name,
+            self._rounds(chain([first], later)),
+            checked_rates("host_rates", design.host_rates),
+            Work(ops=design.setup_ops).ops,
+            dict(design.scales_with),
+            Work(ops=design.sizes).ops,
+            design.projected,
+            counted("gpus", design.gpus),
+            checked_rates("gpu_rates", design.gpu_rates),
+        )
+
+    def _looped(self, rounds: Any) -> Iterator[Any]:
+        if (returned := (yield from rounds)) is not None:
+            self._result = self._result or (lambda: returned)
+
+    def _rounds(self, executions: Iterator[Execution]) -> Iterator[Sequence[Node]]:
+        for execution in executions:
+            yield execution.nodes
+            if nodes := execution.finish():
+                self._recorded.append(nodes)
+            for name, results in execution.results.items() if self._results is not None else ():
+                self._results.setdefault(name, []).extend(results)
+
+    def recorded(self) -> Trace:
+        """Run any kernels that the simulation has not, and return the trace as plain data."""
+        for _ in self.trace.rounds:
+            pass
+        return replace(self.trace, rounds=tuple(self._recorded))
+
+    def finish(self) -> tuple[Trace, Any]:
+        """That trace, and the result."""
+        return self.recorded(), self._result() if self._result else self._results

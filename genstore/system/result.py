@@ -1,0 +1,34 @@
+"""The base of every system's result."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from genstore.system import summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result:
+    """What a system computed. A run's summary and its sweeps show a result of this class."""
+
+    def metrics(self) -> Mapping[str, float]:
+        """A few numbers, which are columns in a sweep."""
+        return {}
+
+    def facts(self) -> Mapping[str, str]:
+        """The lines of the summary. By default, the metrics."""
+        return {name: f"{value:,}" for name, value in self.metrics().items()}
+
+    def table(self) -> "pd.DataFrame":
+        """The main table. By default, a row of the metrics."""
+        import pandas as pd
+
+        return pd.DataFrame([self.metrics()])
+
+    def __repr__(self) -> str:
+        listed = "; ".join(f"{label.strip()} {text}" for label, text in self.facts().items())
+        return f"<{type(self).__name__}: {listed}>"
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(summary.Summary(type(self).__name__, {"Computed": self.facts()}))
