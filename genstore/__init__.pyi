@@ -1,35 +1,31 @@
-from . import programs as programs
-from . import stages as stages
+from . import jobs as jobs, programs as programs, stages as stages
 from ._version import __version__ as __version__
-from .errors import CapacityError as CapacityError
-from .errors import ConfigError as ConfigError
-from .errors import DeadlockError as DeadlockError
-from .errors import GenstoreError as GenstoreError
-from .errors import GenstoreWarning as GenstoreWarning
-from .errors import InputError as InputError
-from .errors import OutputError as OutputError
-from .errors import ProgramError as ProgramError
+from .errors import (
+    CapacityError as CapacityError,
+    ConfigError as ConfigError,
+    DeadlockError as DeadlockError,
+    GenstoreError as GenstoreError,
+    GenstoreWarning as GenstoreWarning,
+    InputError as InputError,
+    OutputError as OutputError,
+    ProgramError as ProgramError,
+)
 from .gpu.plan import Plan as Plan
 from .gpu.topology import Topology as Topology
 from .jobs.block_io import block_io as block_io
-from .jobs.context import Job as Job
-from .jobs.context import Limits as Limits
-from .jobs.context import Usual as Usual
-from .jobs.entry import job as job
-from .jobs.entry import task as task
-from .jobs.pipeline import Pipeline as Pipeline
-from .jobs.pipeline import replay as replay
-from .jobs.pipeline import run_together as run_together
+from .jobs.context import Job as Job, Limits as Limits, Usual as Usual
+from .jobs.entry import job as job, task as task
+from .jobs.pipeline import Pipeline as Pipeline, replay as replay, run_together as run_together
 from .pipelines.classifying.api import classify as classify
 from .pipelines.classifying.result import ClassifyResult as ClassifyResult
 from .pipelines.classifying.scoring import score_calls as score_calls
-from .pipelines.collectives import collective as collective
-from .pipelines.collectives import estimate_collective as estimate_collective
-from .pipelines.collectives import multisplit as multisplit
-from .pipelines.databases import build_database as build_database
-from .pipelines.databases import list_genomes as list_genomes
-from .pipelines.filtering.api import build_index as build_index
-from .pipelines.filtering.api import filter_reads as filter_reads
+from .pipelines.collectives import (
+    collective as collective,
+    estimate_collective as estimate_collective,
+    multisplit as multisplit,
+)
+from .pipelines.databases import build_database as build_database, list_genomes as list_genomes
+from .pipelines.filtering.api import build_index as build_index, filter_reads as filter_reads
 from .pipelines.filtering.em import EmResult as EmResult
 from .pipelines.filtering.estimate import estimate_filter as estimate_filter
 from .pipelines.filtering.nm import NmResult as NmResult
@@ -41,8 +37,7 @@ from .pipelines.joined.candidates import classify_candidates as classify_candida
 from .pipelines.joined.depletion import classify_depleted as classify_depleted
 from .pipelines.mapping.api import map_reads as map_reads
 from .pipelines.mapping.result import MapResult as MapResult
-from .pipelines.multi_value_table import MultiValueTable as MultiValueTable
-from .pipelines.multi_value_table import Retrieved as Retrieved
+from .pipelines.multi_value_table import MultiValueTable as MultiValueTable, Retrieved as Retrieved
 from .pipelines.profiling.api import profile as profile
 from .pipelines.profiling.estimate import estimate_profile as estimate_profile
 from .pipelines.profiling.result import ProfileResult as ProfileResult
@@ -51,44 +46,40 @@ from .pipelines.suffixes.api import suffix_array as suffix_array
 from .pipelines.suffixes.result import SuffixArray as SuffixArray
 from .programs.baselines import baselines as baselines
 from .programs.drive import Insider as Insider
-from .programs.program import Program as Program
-from .programs.program import program as program
+from .programs.program import Program as Program, program as program
 from .programs.session import ProgramResult as ProgramResult
 from .sim.collective import Collective as Collective
-from .sim.graph import Dataset as Dataset
-from .sim.graph import Stage as Stage
-from .sim.graph import Store as Store
+from .sim.graph import Dataset as Dataset, Stage as Stage, Store as Store
 from .sim.unit import Unit as Unit
 from .sim.work import Work as Work
 from .ssd.config import SsdConfig as SsdConfig
-from .studies.answers import break_even as break_even
-from .studies.answers import pareto_front as pareto_front
+from .studies.answers import break_even as break_even, pareto_front as pareto_front
 from .studies.calibration import calibrate as calibrate
-from .studies.examples import demo as demo
-from .studies.examples import example as example
+from .studies.examples import demo as demo, example as example
 from .studies.plots.composition import plot_composition as plot_composition
 from .studies.plots.coverage import plot_coverage as plot_coverage
-from .studies.plots.gpus import plot_throughput as plot_throughput
-from .studies.plots.gpus import plot_topology as plot_topology
-from .studies.plots.runs import plot_breakdown as plot_breakdown
-from .studies.plots.runs import plot_speed_up as plot_speed_up
-from .studies.plots.sweeps import plot_heat_map as plot_heat_map
-from .studies.plots.sweeps import plot_pareto as plot_pareto
-from .studies.plots.sweeps import plot_sweep as plot_sweep
+from .studies.plots.gpus import plot_throughput as plot_throughput, plot_topology as plot_topology
+from .studies.plots.runs import plot_breakdown as plot_breakdown, plot_speed_up as plot_speed_up
+from .studies.plots.sweeps import (
+    plot_heat_map as plot_heat_map,
+    plot_pareto as plot_pareto,
+    plot_sweep as plot_sweep,
+)
 from .studies.read_simulator import simulate_reads as simulate_reads
 from .studies.reproduction.scorecard import reproduce as reproduce
 from .studies.selftest import selftest as selftest
 from .studies.sweeps.api import sweep as sweep
-from .studies.timeline import plot_timeline as plot_timeline
-from .studies.timeline import save_timeline as save_timeline
+from .studies.timeline import plot_timeline as plot_timeline, save_timeline as save_timeline
 from .studies.validation import validate as validate
 from .system.config import SystemConfig as SystemConfig
 from .system.explanation import Explanation as Explanation
 from .system.gpus import topology as topology
 from .system.io_run import IoRun as IoRun
-from .system.plans import bottleneck_bound as bottleneck_bound
-from .system.plans import load_plan as load_plan
-from .system.plans import save_plan as save_plan
-from .system.plans import transfer_plan as transfer_plan
+from .system.plans import (
+    bottleneck_bound as bottleneck_bound,
+    load_plan as load_plan,
+    save_plan as save_plan,
+    transfer_plan as transfer_plan,
+)
 from .system.result import Result as Result
 from .system.run import Run as Run

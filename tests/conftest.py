@@ -37,3 +37,10 @@ def _caches_apart_from_the_users(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def no_overhead(monkeypatch):
+    """All of `memory=` is room, so that a tiny limit makes a tiny input spill."""
+    for name in ("BASE_BYTES", "THREAD_BYTES", "LEAST_ROOM_BYTES"):
+        monkeypatch.setattr(f"genstore.jobs.budget.{name}", 0)

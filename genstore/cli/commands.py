@@ -4,12 +4,9 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import genstore
-
-if TYPE_CHECKING:
-    from genstore.system.run import Run
 
 Options = dict[str, Any]
 Handler = Callable[[Options], None]
@@ -36,20 +33,8 @@ def index(options: Options) -> None:
     say(f"Wrote the {options['mode']} index of {options['reference']} to {options['out']}")
 
 
-def filter_reads(options: Options) -> None:
-    simulate(genstore.filter_reads, options)
-
-
-def map_reads(options: Options) -> None:
-    simulate(genstore.map_reads, options)
-
-
-def replay(options: Options) -> None:
-    simulate(genstore.replay, options)
-
-
-def estimate(options: Options) -> None:
-    simulate(genstore.estimate_filter, options)
+def simulating(name: str) -> Handler:
+    return lambda options: simulate(getattr(genstore, name), options)
 
 
 def calibrate(options: Options) -> None:
@@ -61,7 +46,7 @@ def calibrate(options: Options) -> None:
         say(f"  {op:<20} {show(rate, '/s'):>9}")
 
 
-def simulate(function: Callable[..., "Run"], options: Options) -> None:
+def simulate(function: Callable[..., "genstore.Run"], options: Options) -> None:
     """Opens the timeline first, so that a bad path costs no run."""
     from genstore.io.output import job_outputs
     from genstore.studies import timeline
@@ -76,7 +61,7 @@ def simulate(function: Callable[..., "Run"], options: Options) -> None:
     say_timed(f"{run}\n{_comparison(run)}" if compare else str(run), started)
 
 
-def _comparison(run: "Run") -> str:
+def _comparison(run: "genstore.Run") -> str:
     from genstore.quantities import show
 
     table = run.compare().rename_axis(None)

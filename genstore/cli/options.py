@@ -1,80 +1,91 @@
 """The options that several commands share."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 
-class Merge(argparse.Action):
+class _Merge(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, more: Any, option: Any = None) -> None:
         setattr(namespace, self.dest, getattr(namespace, self.dest, {}) | more)
 
 
-def pairs(text: str) -> dict[str, str]:
+def _pairs(text: str) -> dict[str, str]:
     parts = [part.partition("=") for part in text.split(",")]
     if not all(equals for _, equals, _ in parts):
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, got {text!r}")
     return {key.strip(): value.strip() for key, _, value in parts}
 
 
+# For options that may be repeated, and that take several values with commas between.
+LIST: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
+PAIRS: dict[str, Any] = {"type": _pairs, "action": _Merge}
+
+
+def adder(command: argparse.ArgumentParser, group: str | None = None) -> Callable[..., None]:
+    """A function that adds an argument by its names and placeholder, as in "-o --out FILE"."""
+    owner = command.add_argument_group(group) if group else command
+
+    def add(usage: str, help: str | None = None, **options: Any) -> None:
+        first, *rest = usage.split()
+        if rest and not rest[-1].startswith("-"):
+            options["metavar"] = rest.pop()
+        owner.add_argument(first, *rest, help=help, **options)
+
+    return add
+
+
 def _placement(text: str) -> str | dict[str, str]:
-    return pairs(text) if "=" in text else text
+    return _pairs(text) if "=" in text else text
 
 
 def add_sample(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
+    add = adder(command)
     add(
-        "reads",
-        metavar="READS",
-        help="FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
+        "reads READS",
+        "FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
     )
-    add("reads2", metavar="READS2", nargs="?", default=None, help="the second mates")
+    add("reads2 READS2", "the second mates", nargs="?", default=None)
     add_interleaved(command)
 
 
 def add_interleaved(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
+    adder(command)(
         "--interleaved",
+        "READS holds pairs (default: if neighbouring reads are named as mates)",
         action=argparse.BooleanOptionalAction,
-        help="READS holds pairs (default: if neighbouring reads are named as mates)",
     )
 
 
 def add_simulating(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("more about the run").add_argument
-    add("--compare", action="store_true", help="show the same work in every placement")
-    add("--report", metavar="RUN.json", help="save the figures and the trace")
-    add("--timeline", metavar="FILE", help="a plot (.png, .svg, .pdf) or a Chrome trace (.json)")
+    add = adder(command, "more about the run")
+    add("--compare", "show the same work in every placement", action="store_true")
+    add("--report RUN.json", "save the figures and the trace")
+    add("--timeline FILE", "a plot (.png, .svg, .pdf) or a Chrome trace (.json)")
     add_system(command)
     add_limits(command)
 
 
 def add_system(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("the simulated system").add_argument
+    add = adder(command, "the simulated system")
     presets = "ssd-l, ssd-m, ssd-h (default), ssd-c, ssd-p, insider, 9100-pro"
-    add("--ssd", metavar="NAME|FILE.toml", help=f"{presets}, or a file")
+    add("--ssd NAME|FILE.toml", f"{presets}, or a file")
     add(
-        "--set",
+        "--set KEY=VALUE",
+        "change one key, such as ssd.channels=32; may be repeated",
         dest="settings",
-        type=pairs,
-        action=Merge,
-        metavar="KEY=VALUE",
-        help="change one key, such as ssd.channels=32; may be repeated",
+        **PAIRS,
     )
+    add("--host NAME|FILE.toml", "minimap2 (default), gencache, darwin, topsort, sieve, or a file")
     add(
-        "--host",
-        metavar="NAME|FILE.toml",
-        help="minimap2 (default), gencache, darwin, topsort, sieve, or a file",
-    )
-    add(
-        "--placement",
+        "--placement WHERE",
+        "storage (default), cores, external or host; or STAGE=WHERE,STAGE=WHERE",
         type=_placement,
-        metavar="WHERE",
-        help="storage (default), cores, external or host; or STAGE=WHERE,STAGE=WHERE",
     )
 
 
 def add_limits(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("the real machine").add_argument
-    add("--threads", metavar="N", help="threads for the kernels (default: all cores, up to 8)")
-    add("--memory", metavar="SIZE", help="a limit such as 4GB, past which sorting spills")
-    add("--progress", action=argparse.BooleanOptionalAction, help="a bar (default: on a terminal)")
+    add = adder(command, "the real machine")
+    add("--threads N", "threads for the kernels (default: all cores, up to 8)")
+    add("--memory SIZE", "a limit such as 4GB, past which sorting spills")
+    add("--progress", "a bar (default: on a terminal)", action=argparse.BooleanOptionalAction)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from genstore.io.container import pack_texts, unpack_texts
 from genstore.io.lines import as_text
 from genstore.io.taxonomy import Taxonomy
-from genstore.kernels.compiling.jit import Int32s, Int64s
+from genstore.kernels.arrays import Int32s, Int64s
 
 
 @dataclass(frozen=True, eq=False)

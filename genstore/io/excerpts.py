@@ -10,7 +10,7 @@ import numpy as np
 from genstore.errors import InputError
 from genstore.io.fastx import BATCH_BYTES, BATCH_RECORDS
 from genstore.io.reference import Reference
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.sequences.bases import Sequences
 
 

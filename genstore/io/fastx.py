@@ -13,8 +13,8 @@ from genstore.io.compression import CODECS, DamagedError, Decompressed
 from genstore.io.container import SIGNATURE
 from genstore.io.paths import PathLike, display_name, open_input
 from genstore.io.unaligned import UnalignedReads, is_bam_or_cram
+from genstore.kernels.arrays import Bytes
 from genstore.kernels.compiling.buffers import recycled
-from genstore.kernels.compiling.jit import Bytes
 from genstore.kernels.formats import fastx
 from genstore.kernels.formats.fastx import Records, Stop
 
@@ -111,10 +111,8 @@ class FastxReader:
         batch, offset = self._parse(records, nbytes, multiple)
         # The next batch will be about as long. What is read beyond it has to be copied.
         longest = int((batch.ends - batch.starts).max(initial=0))
-        self._text, self._wanted = (
-            self._text[offset:],
-            offset + min(2 * longest, offset // 4) + _SLACK_BYTES,
-        )
+        self._text = self._text[offset:]
+        self._wanted = offset + min(2 * longest, offset // 4) + _SLACK_BYTES
         self.records += len(batch.starts)
         if self.unaligned is not None:
             batch.flags[:] = self.unaligned.take_flags(len(batch.starts))

@@ -23,7 +23,7 @@ from genstore.io.paths import PathLike, display_name, protect
 from genstore.io.reference import Reference
 from genstore.io.sample import Files
 from genstore.io.taxonomy import Taxonomy
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.sequences import sampling
 from genstore.kernels.sequences.bases import Sequences
 

@@ -89,11 +89,9 @@ class Matcher:
 
     def match(self, number: int, source: Source, last_resort: Sequence[Entry]) -> list[Match]:
         """One for each sequence of a file. Raises `Unmatched`."""
-        path, names, whole = (
-            self._files[number].path,
-            self._names[number],
-            self._of_file.get(number),
-        )
+        path = self._files[number].path
+        names = self._names[number]
+        whole = self._of_file.get(number)
         readings = [self._of_sequence(name) for name in names]
         if whole is None and not all(readings):
             if number in self._doubts:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Flags
+from genstore.kernels.arrays import Flags
 from genstore.kernels.formats import names
 from genstore.kernels.formats.fastx import Records
 

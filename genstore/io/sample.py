@@ -17,7 +17,7 @@ from genstore.io.pairing import WINDOW, first_pair, pairing
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.pipes import read_ahead
 from genstore.io.progress import progress_bar
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.formats import fastx, names
 from genstore.kernels.formats.fastx import Records
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.sequences.sampling import MAX_K, Sampled
 
 _REPEATED = 1 / 4  # a share that strains reach, even in part or in pieces, and contigs do not

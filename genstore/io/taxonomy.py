@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from genstore.errors import choose
 from genstore.io.container import pack_texts, unpack_texts
-from genstore.kernels.compiling.jit import Int32s, Int64s
+from genstore.kernels.arrays import Int32s, Int64s
 
 MAIN_RANKS = ("superkingdom", "phylum", "class", "order", "family", "genus", "species")
 # In 2025 NCBI renamed "superkingdom" to "domain", and to "acellular root" for the viruses.

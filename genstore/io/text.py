@@ -1,6 +1,8 @@
 """Small files that are read whole: configurations and saved runs."""
 
+import json
 import tomllib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from genstore.errors import InputError
@@ -17,6 +19,20 @@ def read_text(path: PathLike, limit: int, what: str) -> str:
             problem = f"too large for {what}: the limit is {limit >> 20} MiB"
             raise InputError(display_name(path), problem)
     return "".join(read)
+
+
+def read_json(path: PathLike, limit: int, what: str) -> Any:
+    text = read_text(path, limit, what)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(display_name(path), f"not {what} in JSON, or cut short") from None
+
+
+def json_by_key(table: Mapping[str, Any], plain: Callable[[Any], Any] | None = None) -> bytes:
+    """A line for each key keeps the figures readable and long lists compact."""
+    rows = (f" {json.dumps(k)}: {json.dumps(v, default=plain)}" for k, v in table.items())
+    return ("{\n" + ",\n".join(rows) + "\n}\n").encode()
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:

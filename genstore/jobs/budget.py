@@ -1,22 +1,33 @@
-"""The real memory that `memory=` allows for indexes and read tables."""
+"""What `threads=` and `memory=` allow of the real machine."""
 
 from genstore import quantities
 from genstore.errors import CapacityError
 from genstore.io.shelf import Shelf
+from genstore.jobs.workers import default_threads
 from genstore.quantities import show
 
 # With no limit given, indexes and read tables are sorted this much at a time.
 _DEFAULT_ROOM_BYTES, _LEAST_DEFAULT_ROOM_BYTES = 4 * 2**30, 2**29
-# For the interpreter, the compiled kernels and the batches in flight; but at most half the limit.
-_OVERHEAD_BYTES = 600 * 10**6
+# Measured: the interpreter with numba while that compiles, and the batches of each thread.
+BASE_BYTES, THREAD_BYTES = 390 * 10**6, 40 * 10**6
+LEAST_ROOM_BYTES = 70 * 10**6
+_BYTES_FOR_A_DEFAULT_THREAD = 250 * 10**6  # with room for what it sorts
 _SHELF_SHARE = 1 / 4
 
 
 class Budget:
-    def __init__(self, memory: int | str | None = None, threads: int = 1) -> None:
+    """The room for indexes, tables and sorting. By default there are as many threads as fit."""
+
+    def __init__(self, memory: int | str | None = None, threads: int | None = None) -> None:
         self._limit = None if memory is None else quantities.whole("memory", memory, "bytes")
-        self._held = min(_OVERHEAD_BYTES, (self._limit or 0) // 2)
         self._default_room = _DEFAULT_ROOM_BYTES
+        if threads is None:
+            spare = (self._limit or 2**62) - BASE_BYTES
+            threads = max(1, min(default_threads(), spare // _BYTES_FOR_A_DEFAULT_THREAD))
+        self.threads = quantities.whole("threads", threads)
+        self._held = BASE_BYTES + THREAD_BYTES * self.threads
+        if self.room < LEAST_ROOM_BYTES:
+            self._refuse(f"a job with threads={self.threads}", self._held + LEAST_ROOM_BYTES)
 
     @property
     def limited(self) -> bool:
@@ -30,13 +41,17 @@ class Budget:
         """With no limit given, let the room be no larger than a small input."""
         self._default_room = min(_DEFAULT_ROOM_BYTES, max(_LEAST_DEFAULT_ROOM_BYTES, input_bytes))
 
+    def fits(self, nbytes: int) -> bool:
+        return self._limit is None or nbytes <= self.room
+
     def require(self, what: str, nbytes: int) -> None:
-        """Raise unless this much more fits."""
-        if self._limit is not None and nbytes > self.room:
-            raise CapacityError(
-                f"{what} does not fit: memory is {show(self._limit, 'B')}, "
-                f"which is at least {show(nbytes - self.room, 'B')} too little"
-            )
+        """Raise unless this much more fits. A share of any further room would go to a shelf."""
+        if not self.fits(nbytes):
+            self._refuse(what, self._held + self.room + (nbytes - self.room) / (1 - _SHELF_SHARE))
+
+    def _refuse(self, what: str, least_bytes: float) -> None:
+        given, least_mb = show(self._limit or 0, "B"), -int(-least_bytes // 10**6)
+        raise CapacityError(f"{what} does not fit: memory is {given}; give at least {least_mb} MB")
 
     def take(self, what: str, nbytes: int) -> None:
         self.require(what, nbytes)

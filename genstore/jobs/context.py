@@ -16,8 +16,7 @@ from genstore.io.sample import Files, Sample
 from genstore.jobs.budget import Budget
 from genstore.jobs.signals import interruptible
 from genstore.jobs.workers import Workers
-from genstore.system import launch
-from genstore.system import placement as placements
+from genstore.system import launch, placement as placements
 from genstore.system.config import (
     DEFAULT_HOST,
     DEFAULT_SSD,
@@ -84,8 +83,8 @@ class Job:
             stack.enter_context(interruptible())
             self.outputs = stack.enter_context(job_outputs())
             self.options = loaded({name: self.arguments.get(name) for name in (*USUAL, "machine")})
-            self.workers = stack.enter_context(Workers(self.options["threads"]))
-            self.budget = Budget(self.options["memory"], self.workers.threads)
+            self.budget = Budget(self.options["memory"], self.options["threads"])
+            self.workers = stack.enter_context(Workers(self.budget.threads))
             self._stack = stack.pop_all()
         return self
 

@@ -101,6 +101,7 @@ def _entry(
             if report is not None:
                 report.write(run._to_json())
         with suppress(FileNotFoundError):  # the working folder is gone
+            run._inputs = [Path.cwd() / path for path in job.outputs.inputs.values()]
             kept = {k: job.options.get(k, _copied(v)) for k, v in arguments.items()}
             others = [Path.cwd() / p for p in job.outputs.inputs.values() if p not in read]
             recipe = Recipe(entry, kept, inputs, [*outputs, "report"], Path.cwd(), others)

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
-from genstore import quantities
 from genstore.errors import ConfigError
 
 T = TypeVar("T")
@@ -76,10 +75,8 @@ def _follow(reader: Connection, writer: Connection) -> None:
 class Workers:
     """A thread pool with a bounded look-ahead. With one thread, work runs in the caller."""
 
-    def __init__(self, threads: int | None = None) -> None:
-        if threads is None:
-            threads = min(usable_cores(), _MOST_BY_DEFAULT)
-        self.threads = quantities.whole("threads", threads)
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
         self._pool = ThreadPoolExecutor(self.threads) if self.threads > 1 else None
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -100,6 +97,10 @@ class Workers:
             # Ctrl-C must not wait for a kernel that is compiling.
             interrupted = kind is not None and not issubclass(kind, Exception)
             self._pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def default_threads() -> int:
+    return min(usable_cores(), _MOST_BY_DEFAULT)
 
 
 def usable_cores() -> int:

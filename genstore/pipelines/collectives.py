@@ -8,25 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genstore import quantities
+from genstore import quantities, stages
 from genstore.errors import ConfigError
 from genstore.gpu.plan import Plan
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.kernels.cuda.backends import open_devices
 from genstore.kernels.cuda.multisplit import multisplit as split_on_device
 from genstore.kernels.devices.seam import Buffer
 from genstore.sim.work import Work
-from genstore.stages import (
-    LAUNCHES,
-    Exchange,
-    Rounds,
-    TopologyChoice,
-    kind_named,
-    main_gpu_of,
-    pairs,
-)
+from genstore.stages import Exchange, Rounds
 from genstore.system.config import SystemConfig
 
 Array = NDArray[Any]
@@ -42,7 +32,7 @@ def collective(
     data: Any,
     *,
     strategy: str | Plan = "optimal",
-    machine: TopologyChoice | None = None,
+    machine: stages.TopologyChoice | None = None,
     gpus: int | None = None,
     main_gpu: int | None = None,
     backend: str = "auto",
@@ -65,7 +55,7 @@ def collective(
         main_gpu: By default the plan's, or else 0.
         backend: Where the data really moves: "cpu", "cuda" or "auto".
     """
-    kind, config = kind_named(kind), job.system
+    kind, config = stages.kind_named(kind), job.system
     if kind != "broadcast":
         gpus = _length("data", data, gpus)
     gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
@@ -76,7 +66,7 @@ def collective(
         pieces = {(a, b): _array(data[a][b]) for a in range(gpus) for b in range(gpus)}
     else:
         arrays = [_array(data)] * gpus if kind == "broadcast" else map(_array, data)
-        pieces = dict(zip(pairs(kind, gpus, main), arrays, strict=True))
+        pieces = dict(zip(stages.pairs(kind, gpus, main), arrays, strict=True))
     nbytes = np.zeros((gpus, gpus), np.int64)
     sent: list[list[Array]] = [[np.empty(0, np.uint8)] for _ in range(gpus)]
     for (a, b), piece in pieces.items():
@@ -112,7 +102,7 @@ def multisplit(
     targets: Sequence[ArrayLike],
     *,
     strategy: str | Plan = "optimal",
-    machine: TopologyChoice | None = None,
+    machine: stages.TopologyChoice | None = None,
     backend: str = "auto",
     **usual: Unpack[Usual],
 ) -> Pipeline:
@@ -141,7 +131,7 @@ def multisplit(
     def rounds() -> Rounds[Any]:
         # The parts are read twice, and the elements are read and written.
         traffic = [2 * (len(array) + array.nbytes) for array in values]
-        works = [Work(ops={LAUNCHES: _SPLIT_LAUNCHES}, lookup_bytes=n) for n in traffic]
+        works = [Work(ops={stages.LAUNCHES: _SPLIT_LAUNCHES}, lookup_bytes=n) for n in traffic]
         split = yield from exchange.each("multisplit", works, split_one, traffic)
         counts = [devices.download(sizes) for _, sizes in split]
         received = yield from exchange.move("all-to-all", [b for (b,), _ in split], counts)
@@ -159,7 +149,7 @@ def estimate_collective(
     total_bytes: int | str,
     *,
     strategy: str | Plan = "optimal",
-    machine: TopologyChoice | None = None,
+    machine: stages.TopologyChoice | None = None,
     gpus: int | None = None,
     main_gpu: int | None = None,
     **usual: Unpack[Usual],
@@ -169,10 +159,10 @@ def estimate_collective(
     Args:
         total_bytes: The input of all GPUs together, with what is in place already.
     """
-    kind, config = kind_named(kind), job.system
+    kind, config = stages.kind_named(kind), job.system
     total = quantities.whole("total_bytes", total_bytes)
     gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
-    sending, nbytes = pairs(kind, gpus, main), np.zeros((gpus, gpus), np.int64)
+    sending, nbytes = stages.pairs(kind, gpus, main), np.zeros((gpus, gpus), np.int64)
     for i, pair in enumerate(sending):
         nbytes[pair] = total if kind == "broadcast" else (total + i) // len(sending)
 
@@ -189,7 +179,7 @@ def _shape(
     if isinstance(strategy, Plan):
         defaults = strategy.gpus, strategy.main_gpu
     gpus = config.gpu_config.first(defaults[0] if gpus is None else gpus).gpus
-    return gpus, main_gpu_of(kind, defaults[1] if main_gpu is None else main_gpu, gpus)
+    return gpus, stages.main_gpu_of(kind, defaults[1] if main_gpu is None else main_gpu, gpus)
 
 
 def _length(what: str, items: Any, gpus: int | None) -> int:

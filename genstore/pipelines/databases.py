@@ -3,18 +3,15 @@
 import importlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError, choose
 from genstore.io.container import ContainerWriter
 from genstore.io.genomes import COLUMNS, Survey
 from genstore.io.paths import PathLike
 from genstore.io.sample import Files
-from genstore.jobs.context import Job, Limits
-from genstore.jobs.entry import task
-
-if TYPE_CHECKING:
-    import pandas as pd
+from genstore.jobs import Job, Limits, task
 
 # For each kind, the module whose `builder` makes it, and the options that this takes.
 _BUILDERS = {
@@ -57,8 +54,6 @@ def list_genomes(
         `taxon` and `rank`, and what that was `found_by`. `attrs["left_out"]` has the reason for
         each path that was not taken.
     """
-    import pandas as pd
-
     found = Survey(genomes, taxonomy, taxids).genomes(job.workers.map)
     table = pd.DataFrame(found.rows(), columns=list(COLUMNS))
     table.attrs["left_out"] = dict(found.left_out)
@@ -107,9 +102,6 @@ def build_database(
 
     Returns:
         A dict of counts. Its attribute `left_out` has the reason for each path that was not taken.
-
-    Raises:
-        GenstoreError: For any bad option or file. No output is then left behind.
     """
     module, takes = _BUILDERS[kind := choose("kind", kind, _BUILDERS)]
     options = set().union(*(each for _, each in _BUILDERS.values()))
@@ -117,10 +109,8 @@ def build_database(
     if foreign := given.keys() - takes:
         raise ConfigError(f"a database for {kind} has no option {min(foreign)}")
     builder = importlib.import_module(f"genstore.pipelines.{module}").builder
-    survey, writer = (
-        Survey(genomes, taxonomy, taxids),
-        ContainerWriter(job.open(out, compress=False)),
-    )
+    survey = Survey(genomes, taxonomy, taxids)
+    writer = ContainerWriter(job.open(out, compress=False))
     build = builder(job.workers, job.budget, preset, **given)  # which checks the options first
     built = Built(build(found := survey.genomes(job.workers.map), writer))
     built.left_out = dict(found.left_out)

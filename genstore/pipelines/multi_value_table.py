@@ -8,37 +8,28 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from genstore import quantities
+from genstore import quantities, stages
 from genstore.errors import CapacityError, ConfigError, choose
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.pipeline import Pipeline
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Job, Pipeline, Usual
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.cuda.backends import open_devices
 from genstore.kernels.cuda.bucket_table import table_on
 from genstore.kernels.cuda.routing import restore_order, split_by_owner
 from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, Occupancy, TableShape
 from genstore.quantities import show
-from genstore.stages import (
-    RANDOM_READS_PER_S,
-    RANDOM_WRITES_PER_S,
-    SPLIT,
-    V100_BYTES_PER_S,
-    Exchange,
-    Operation,
-    Rounds,
-)
+from genstore.stages import Exchange, Operation, Rounds
 from genstore.system.result import Result
 from genstore.system.run import Run
 
 T = TypeVar("T")
 Shares = list[Buffer]  # one on each GPU
 
-INSERTED = Operation("inserts", RANDOM_WRITES_PER_S, 4e6, 1)
-LOOKED_UP = Operation("lookups", RANDOM_READS_PER_S, 2.5e6, 3)
+INSERTED = Operation("inserts", stages.RANDOM_WRITES_PER_S, 4e6, 1)
+LOOKED_UP = Operation("lookups", stages.RANDOM_READS_PER_S, 2.5e6, 3)
 # Undoing a stable split is a merge of streams: a place, a count, an offset, and the value twice.
-ORDERED = Operation("values_ordered", V100_BYTES_PER_S / (4 + 4 + 8 + 8), 20e6, 3)
-_OPERATIONS = SPLIT, INSERTED, LOOKED_UP, ORDERED
+ORDERED = Operation("values_ordered", stages.V100_BYTES_PER_S / (4 + 4 + 8 + 8), 20e6, 3)
+_OPERATIONS = stages.SPLIT, INSERTED, LOOKED_UP, ORDERED
 _SPLIT, _SEND, _INSERT = "multisplit", "all-to-all", "insert"
 _LOOK_UP, _ANSWER, _ORDER = "look up", "all-to-all back", "restore order"
 
@@ -212,7 +203,7 @@ class MultiValueTable:
         """Each GPU's share in the order of its owners, and how many go from each GPU to each."""
         held = keys, payload, keys, payload
         split = yield from self._step(
-            _SPLIT, SPLIT, held, lambda g: split_by_owner(self._devices, keys[g], payload[g])
+            _SPLIT, stages.SPLIT, held, lambda g: split_by_owner(self._devices, keys[g], payload[g])
         )
         counts = np.array([self._devices.download(sizes) for _, sizes in split])
         return *_columns([own for own, _ in split]), counts

@@ -1,14 +1,11 @@
 """A run beside the other systems of INSIDER's evaluation (Sections 5.2 and 5.5)."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError
 from genstore.system import summary
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # The paper's name for each system, its placement, and the wholesale price of what computes in its
 # drive: an LS1046A with four Cortex-A72 cores, or an XC7A200T (INSIDER 5.5).
@@ -31,8 +28,6 @@ def baselines(run: Run, lanes: Sequence[int] = (8, 16)) -> "pd.DataFrame":
     whose product it is. `bytes_per_s` is that of the run's data on flash, and cost efficiency is
     that for each dollar of the drive's processor.
     """
-    import pandas as pd
-
     if not isinstance(run, Run) or isinstance(lanes, int | str):
         raise ConfigError("baselines takes a run, and a list of numbers of lanes")
     nbytes, rows = _scanned_bytes(run), {}

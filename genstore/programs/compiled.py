@@ -13,7 +13,7 @@ from numba.experimental import jitclass
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.programs.queues import BasicQueue, Outlet, as_bytes
 
 

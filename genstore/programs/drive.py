@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from genstore import quantities
+from genstore.deferred import pd
 from genstore.errors import ConfigError, unknown, warn
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.jobs.context import Job
-from genstore.programs import extents, tenants
-from genstore.programs import session as sessions
+from genstore.programs import extents, session as sessions, tenants
 from genstore.programs.cluster import Cluster, Slot, Slots, numbered
 from genstore.programs.extents import Extent
 from genstore.programs.program import Program
@@ -26,9 +26,6 @@ from genstore.system.config import Settings, SsdChoice
 from genstore.system.machine import Machine
 from genstore.system.ordinary import Pattern
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WRITES: dict[str | int, bool] = dict.fromkeys(["r", "rb", os.O_RDONLY], False)
 _WRITES |= dict.fromkeys(["w", "wb", os.O_WRONLY], True)

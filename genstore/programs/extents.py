@@ -17,7 +17,7 @@ from genstore.io.compression import CODECS, DamagedError, Decompressed
 from genstore.io.fastx import BYTE_ORDER_MARK
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.programs.module import NOTHING, PIECE_BYTES, Piece
 
 Gathered = PathLike | Sequence[PathLike | tuple[PathLike, int, int]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from genstore.errors import GenstoreError, InputError, ProgramError
 from genstore.io.fastx import MAX_READ_BYTES
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.programs import records
 from genstore.programs.cluster import Resources
 from genstore.programs.queues import Outlet, Queue

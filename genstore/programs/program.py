@@ -17,9 +17,8 @@ from genstore.io.paths import PathLike
 from genstore.jobs.context import USUAL, Job
 from genstore.jobs.entry import job
 from genstore.jobs.pipeline import Pipeline
-from genstore.kernels.compiling.jit import Bytes
-from genstore.programs import records
-from genstore.programs import session as sessions
+from genstore.kernels.arrays import Bytes
+from genstore.programs import records, session as sessions
 from genstore.programs.cluster import FOR_SLOTS, Resources
 from genstore.programs.module import Module
 from genstore.programs.records import FLIT_BYTES

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.kernels.sequences import spans
 from genstore.programs.records import Lines, Read
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from genstore.errors import ConfigError, InputError, choose
 from genstore.io import fastx as fastx_io
-from genstore.kernels.compiling.jit import Bytes, Int64s
+from genstore.kernels.arrays import Bytes, Int64s
 from genstore.kernels.formats import fastx
 from genstore.kernels.sequences import spans
 from genstore.kernels.sequences.bases import Sequences

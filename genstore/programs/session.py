@@ -11,7 +11,7 @@ from typing import Any
 
 from genstore.errors import ConfigError, unknown
 from genstore.jobs.pipeline import Pipeline
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.programs import records
 from genstore.programs.extents import Extent, Gathered, Source, extents_of
 from genstore.programs.module import Accounts, Module, Piece

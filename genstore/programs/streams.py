@@ -15,7 +15,7 @@ import numpy as np
 import simpy
 
 from genstore.errors import ConfigError, DeadlockError, GenstoreError
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.programs.cluster import Slot
 from genstore.programs.extents import Source
 from genstore.programs.module import NOTHING, Piece
@@ -27,7 +27,6 @@ from genstore.sim.flow import Flow
 from genstore.sim.trace import Node, Trace, WorkLog
 from genstore.sim.work import Work
 from genstore.ssd.scheduler import Lane
-from genstore.system import simulation
 from genstore.system.machine import Machine
 from genstore.system.record import Record
 from genstore.system.run import Run
@@ -111,7 +110,7 @@ class FileStream(Tenant):
     @cached_property
     def _replayed_s(self) -> float:
         record = self.run._record
-        return simulation.replay(record.trace, record.config, record.placement).seconds
+        return record.play().seconds
 
     def _open_accounts(self) -> None:
         self._first = self._last = Cost.so_far(self._machine)

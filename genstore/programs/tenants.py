@@ -5,17 +5,14 @@ import math
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from genstore.deferred import pd
 from genstore.errors import GenstoreError
 from genstore.sim.clock import Process
 from genstore.system.machine import Machine
 from genstore.system.ordinary import IoHost, Pattern, Request
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _COLUMNS = ["slot", "start_s", "seconds", "bytes", "bytes_per_s", "alone_s", "slow_down", "note"]
 
@@ -102,15 +99,11 @@ class OrdinaryIo(Tenant):
 
 
 def report(tenants: Sequence[Tenant]) -> "pd.DataFrame":
-    import pandas as pd
-
     names = pd.Index([tenant.name for tenant in tenants], name="tenant")
     return pd.DataFrame([tenant._row() for tenant in tenants], names, _COLUMNS)
 
 
 def rates(tenants: Sequence[Tenant], intervals: int) -> "pd.DataFrame":
-    import pandas as pd
-
     served = [tenant for tenant in tenants if tenant._times_s]
     first_s = min((tenant.start_s for tenant in served), default=0.0)
     last_s = max((tenant._times_s[-1] for tenant in served), default=1.0)

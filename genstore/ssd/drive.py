@@ -82,10 +82,8 @@ class Drive:
 
     def writer(self, dataset: str, lane: Lane | None = None) -> Scan:
         """Writes a dataset from its start. Bytes wait in DRAM until they fill a stripe."""
-        program, stripe_bytes = (
-            self._walk(dataset, self.flash.program, lane),
-            self.config.stripe_bytes,
-        )
+        program = self._walk(dataset, self.flash.program, lane)
+        stripe_bytes = self.config.stripe_bytes
         waiting = 0
 
         def write_next(nbytes: int) -> simpy.Event:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from genstore.gpu.config import GpuConfig
 from genstore.gpu.plan import Plan
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Pipeline
 from genstore.kernels.devices.cpu import CpuDevices
 from genstore.kernels.devices.seam import Buffer, Devices
 from genstore.sim.collective import Collective, strategy_named

@@ -14,9 +14,7 @@ from genstore.errors import warn
 from genstore.io.fastx import FastxReader
 from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
-from genstore.jobs.budget import Budget
-from genstore.jobs.context import Job, Limits
-from genstore.jobs.entry import task
+from genstore.jobs import Budget, Job, Limits, task
 from genstore.jobs.workers import Workers, usable_cores
 from genstore.kernels.exact import fingerprints, verification
 from genstore.kernels.formats.fastx import Records
@@ -135,10 +133,8 @@ def _non_matching(reference: PathLike, reads: Records) -> Rates:
     def seed(against: seed_index.SeedIndex) -> tuple[seeding.Seeded, seeding.SeedWork]:
         return seeding.find_seeds([sequences], against, preset.scheme, rule.seeds)
 
-    (_, sketch_s), ((seeded, work), seed_s) = (
-        _timed(lambda: seed(empty)),
-        _timed(lambda: seed(index.seeds)),
-    )
+    (_, sketch_s) = _timed(lambda: seed(empty))
+    ((seeded, work), seed_s) = _timed(lambda: seed(index.seeds))
     undecided = np.full(len(reads.starts), chaining.Verdict.NO_CHAIN, np.uint8)
     searched, chain_s = _timed(
         lambda: chaining.chain(seeded, index.seeds.locations, rule.chains, undecided.copy())

@@ -9,9 +9,8 @@ from genstore import quantities
 from genstore.errors import ConfigError, InputError, choose
 from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
-from genstore.jobs.context import Job, Limits
-from genstore.jobs.entry import task
-from genstore.kernels.compiling.jit import Bytes
+from genstore.jobs import Job, Limits, task
+from genstore.kernels.arrays import Bytes
 from genstore.kernels.sequences import packing
 
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)

@@ -2,18 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from genstore.deferred import Figure
 from genstore.errors import ConfigError, choose
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.studies.plots import style
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FORMATS = (".json", *style.IMAGE_FORMATS)
 
@@ -43,7 +41,7 @@ def plot_timeline(run: Run, intervals: int = 200) -> "Figure":
 
 def save_timeline(run: Run, path: PathLike, intervals: int = 200) -> None:
     """Write a Chrome trace to a .json file, or the plot to a .png, .svg or .pdf file."""
-    with Outputs() as outputs:
+    with Outputs(run._inputs) as outputs:
         outputs.open(path).write(rendered(run, format_of(path), intervals))
 
 

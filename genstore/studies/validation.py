@@ -1,22 +1,18 @@
 """Holding the models to reference figures, row by row."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from genstore import quantities
+from genstore.deferred import pd
 from genstore.errors import InputError, choose, warn
 from genstore.io.paths import PathLike, display_name
 from genstore.io.progress import progress_bar
 from genstore.io.table import Row, as_csv, read_table
-from genstore.jobs import workers
-from genstore.jobs.context import Job, Limits
-from genstore.jobs.entry import task
+from genstore.jobs import Job, Limits, task, workers
 from genstore.studies import collective_rows, mqsim_rows
 from genstore.studies.collective_rows import CollectiveCase
 from genstore.studies.mqsim_rows import Case
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @task(inputs="rows", outputs="out")
@@ -43,8 +39,6 @@ def validate(
         For each `id`, the simulated figures, and their errors in percent where the table gives
         results.
     """
-    import pandas as pd  # not before it is needed
-
     of_drive = choose("model to validate", model, ["ssd", "collectives"]) == "ssd"
     columns = mqsim_rows if of_drive else collective_rows
     processes = quantities.whole("processes", processes)

@@ -126,10 +126,8 @@ def _stripes_per_step(ssd: SsdConfig, flows: Sequence[Flow], priced: Sequence[_P
         sizes.append(size)
         longest_s = max(longest_s, costs.sum(axis=0).max())
     risk, size = np.concatenate(risks), np.concatenate(sizes)
-    merged, steps = (
-        1,
-        _FEW_STEPS * (1 if ssd.arbitration == "commands_first" else _STEPS_IN_A_CONVOY),
-    )
+    merged = 1
+    steps = _FEW_STEPS * (1 if ssd.arbitration == "commands_first" else _STEPS_IN_A_CONVOY)
     while size.sum() > merged * ssd.stripe_bytes * steps:
         if risk @ np.minimum(1, 2 * merged * window / size) > _MERGING_ERROR * longest_s:
             break

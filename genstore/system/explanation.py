@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError
 from genstore.quantities import show
 from genstore.system import simulation, summary
 from genstore.system.placement import place
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WORTH_NAMING = 1.01  # the fidelities differ by as much
 _WORTH_BUYING = 1.1
@@ -68,7 +66,7 @@ class Explanation:
 
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._cost = simulation.replay(record.trace, record.config, record.placement)
+        self._cost = record.play()
         self.bottleneck = self._cost.bottleneck.name
         gains = (self._gain(name, settings) for name, settings in _doublings(record, self._cost))
         self._gains = sorted(gains, key=lambda gain: (bool(gain.note), -gain.speed_up))
@@ -79,8 +77,6 @@ class Explanation:
 
         `bottleneck` is the one after the change, and `settings` make the change in `Run.replay`.
         """
-        import pandas as pd
-
         return pd.DataFrame(self._gains, columns=list(_Gain._fields)).set_index("resource")
 
     def __repr__(self) -> str:

@@ -1,6 +1,5 @@
 """Transfer plans for users: making, bounding, saving and loading them."""
 
-import json
 from fractions import Fraction
 
 from genstore import quantities
@@ -11,7 +10,7 @@ from genstore.gpu.plan import Plan, from_json
 from genstore.gpu.planner import MOST_CHUNKS, Request, planned
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike, display_name
-from genstore.io.text import read_text
+from genstore.io.text import json_by_key, read_json
 from genstore.sim.collective import kind_named, main_gpu_of, strategy_named
 from genstore.system.gpus import TopologyChoice, topology
 
@@ -59,9 +58,8 @@ def bottleneck_bound(links: TopologyChoice, collective: str, *, main_gpu: int = 
 
 def save_plan(plan: Plan, path: PathLike) -> None:
     """Write a plan as JSON that Gossip reads."""
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in plan.to_json().items())
     with Outputs() as outputs:
-        outputs.open(path).write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+        outputs.open(path).write(json_by_key(plan.to_json()))
 
 
 def load_plan(path: PathLike, *, double_buffered: bool = False) -> Plan:
@@ -70,11 +68,7 @@ def load_plan(path: PathLike, *, double_buffered: bool = False) -> Plan:
     Args:
         double_buffered: Run this all-to-all so. Gossip's files do not say.
     """
-    text = read_text(path, _MOST_PLAN_BYTES, "a plan")
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError):
-        raise InputError(display_name(path), "not a plan in JSON, or cut short") from None
+    data = read_json(path, _MOST_PLAN_BYTES, "a plan")
     if double_buffered and isinstance(data, dict):
         data["double_buffered"] = True
     try:

@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from genstore._version import __version__
 from genstore.errors import GenstoreError, InputError
 from genstore.gpu.config import GpuConfig
 from genstore.io.paths import PathLike, display_name
-from genstore.io.text import read_text
+from genstore.io.text import json_by_key, read_json
 from genstore.sim.trace import Trace
 from genstore.sim.unit import Unit
 from genstore.ssd.config import SsdConfig
-from genstore.system import placement as placements
+from genstore.system import placement as placements, simulation
 from genstore.system.config import SystemConfig
 from genstore.system.hosts import HostConfig
 from genstore.system.placement import Placement
@@ -46,6 +46,15 @@ class Record:
         """The row of `Run.compare` that speed-ups are over."""
         return "base" if self.base else "host"
 
+    @property
+    def other_graphs(self) -> dict[str, "Record"]:
+        """`base` on the host, and each variant."""
+        base = {"base": replace(self, trace=self.base, placement="host")} if self.base else {}
+        return base | {name: replace(self, trace=trace) for name, trace in self.variants.items()}
+
+    def play(self) -> simulation.Cost:
+        return simulation.replay(self.trace, self.config, self.placement)
+
     def to_json(self, figures: Mapping[str, Any]) -> bytes:
         system = asdict(self.config)
         del system["set_rates"], system["set_gpu_keys"]
@@ -63,18 +72,11 @@ class Record:
             "format_version": FORMAT_VERSION,
             "genstore_version": __version__,
         }
-        report = header | dict(figures) | {"xxh3": _checksum(body)} | body
-        # A line for each key keeps the figures readable and the traces compact.
-        lines = (f" {json.dumps(k)}: {json.dumps(v, default=_plain)}" for k, v in report.items())
-        return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+        return json_by_key(header | dict(figures) | {"xxh3": _checksum(body)} | body, _plain)
 
     @classmethod
     def read(cls, path: PathLike) -> "Record":
-        name, text = display_name(path), read_text(path, _MAX_BYTES, "a saved run")
-        try:
-            report = json.loads(text)
-        except (ValueError, RecursionError):
-            raise InputError(name, f"not a saved run, or cut short; {_REMEDY}") from None
+        name, report = display_name(path), read_json(path, _MAX_BYTES, "a saved run")
         if not isinstance(report, dict) or report.get("format") != FORMAT:
             raise InputError(name, "not a saved run")
         try:

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.compiling.jit import Int64s, inlined, inner, kernel, signed
+from genstore.kernels.arrays import Int64s
+from genstore.kernels.compiling.jit import inlined, inner, kernel, signed
 
 Table = NDArray[Any]
 CHANNEL = 0  # its row among the stations

@@ -1,12 +1,9 @@
 """The base of every system's result."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from genstore.deferred import pd
 from genstore.system import summary
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Result:
@@ -22,8 +19,6 @@ class Result:
 
     def table(self) -> "pd.DataFrame":
         """The main table. By default, a row of the metrics."""
-        import pandas as pd
-
         return pd.DataFrame([self.metrics()])
 
     def __repr__(self) -> str:

@@ -1,30 +1,27 @@
 """The run object: an answer and its cost."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from genstore import quantities
+from genstore.deferred import pd
 from genstore.errors import ConfigError, choose
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.sim import scaling
 from genstore.sim.collective import STRATEGIES
 from genstore.sim.scaling import Scale
-from genstore.system import breakdown, simulation, summary
-from genstore.system import placement as placements
+from genstore.system import breakdown, placement as placements, simulation, summary
 from genstore.system.config import HostChoice, Settings, SsdChoice, flatten, loaded
 from genstore.system.explanation import Explanation
 from genstore.system.placement import PLACEMENTS, Placement
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _COMPARED = ["seconds", "speed_up", "flash_bytes", "link_bytes", "joules", "bottleneck", "note"]
 
@@ -40,9 +37,10 @@ class Run:
 
     def __init__(self, result: Any, record: Record, cost: Cost | None = None) -> None:
         self.result, self._record = result, record
-        self._cost = cost or simulation.replay(record.trace, record.config, record.placement)
+        self._cost = cost or record.play()
         # For sweeps: how its job was called, and the options of each replay since.
         self._recipe: Any = None
+        self._inputs: Sequence[PathLike] = ()  # which saving must spare
         self._replays: tuple[Mapping[str, Any], ...] = ()
 
     @property
@@ -89,8 +87,6 @@ class Run:
     @property
     def components(self) -> "pd.DataFrame":
         """Each kind of hardware: its instances, busy time, utilisation, bytes, energy and area."""
-        import pandas as pd  # half a second that the command line seldom needs
-
         return pd.DataFrame(self._component_rows()).set_index("component")
 
     def compare(self) -> "pd.DataFrame":
@@ -100,8 +96,6 @@ class Run:
         that is impossible on this system has no figures, and a note that says why. A run with
         collectives also has a row for each strategy.
         """
-        import pandas as pd
-
         costs = self._alternatives
         yardstick = costs[self._record.yardstick]
         rows = [_compared(cost, yardstick) for cost in costs.values()]
@@ -116,8 +110,6 @@ class Run:
                 which is the one to ask for where they overlap. Of stages in one round that share
                 a step, the busiest counts.
         """
-        import pandas as pd
-
         if choose("breakdown", by, ["round", "stage"]) == "round":
             seconds = breakdown.by_round(self._record.trace, self._cost)
         else:
@@ -131,10 +123,8 @@ class Run:
 
     def timeline(self, intervals: int = 200) -> "pd.DataFrame":
         """Each component's utilisation in equal intervals of the job, indexed by their starts."""
-        import pandas as pd
-
         record, count = self._record, quantities.whole("intervals", intervals)
-        seconds = simulation.replay(record.trace, record.config, record.placement).seconds
+        seconds = record.play().seconds
         starts = np.linspace(0, seconds, count, endpoint=False)
         costs = simulation.sample(
             record.trace, record.config, record.placement, starts[1:].tolist()
@@ -169,11 +159,12 @@ class Run:
         options = loaded(system | {"scale": scale})
         run = type(self)(self.result, changed_record(self._record, **options))
         run._recipe, run._replays = self._recipe, (*self._replays, options)
+        run._inputs = self._inputs
         return run
 
     def save(self, path: PathLike) -> None:
         """Write the figures, the system and the trace as JSON, as `--report` does."""
-        with Outputs() as outputs:
+        with Outputs(self._inputs) as outputs:
             outputs.open(path).write(self._to_json())
 
     def __repr__(self) -> str:
@@ -183,24 +174,20 @@ class Run:
         return summary.as_html(self._summary())
 
     def _summary(self) -> summary.Summary:
-        base = self._base if isinstance(self._base, Cost) else None
+        base = cost if isinstance(cost := self._others.get("base"), Cost) else None
         return summary.summarise(self._record, self._cost, self.setup_seconds, base, self._variants)
 
     @cached_property
-    def _base(self) -> Cost | ConfigError | None:
-        record = self._record
-        if record.base is None:
-            return None
-        return _attempt(replace(record, trace=record.base, placement="host"))
+    def _others(self) -> dict[str, Cost | ConfigError]:
+        return {name: _attempt(record) for name, record in self._record.other_graphs.items()}
 
-    @cached_property
+    @property
     def _variants(self) -> dict[str, Cost | ConfigError]:
-        record = self._record
-        return {name: _attempt(replace(record, trace=t)) for name, t in record.variants.items()}
+        return {name: self._others[name] for name in self._record.variants}
 
     @cached_property
     def _alternatives(self) -> dict[str, Cost | ConfigError]:
-        costs = {"base": self._base} if self._base else {}
+        costs = {"base": self._others["base"]} if self._record.base else {}
         for placement in (*PLACEMENTS, self._record.placement):
             if (name := placements.describe(placement)) not in costs:
                 costs[name] = _attempt(replace(self._record, placement=placement))
@@ -264,7 +251,7 @@ def changed_record(
 
 def _attempt(record: Record) -> Cost | ConfigError:
     try:
-        return simulation.replay(record.trace, record.config, record.placement)
+        return record.play()
     except ConfigError as error:
         return error
 

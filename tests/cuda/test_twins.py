@@ -1,8 +1,7 @@
 """The `.cu` files, driven by the real host code on the emulator, equal their numba twins."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.cuda import chain
 from genstore.studies.twins.catalogue import TRIALS

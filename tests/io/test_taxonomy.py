@@ -2,8 +2,7 @@ import gzip
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genstore.errors import ConfigError, InputError
 from genstore.io.lineages import open_taxonomy, read_taxonomy

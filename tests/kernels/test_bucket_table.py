@@ -2,8 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genstore.kernels.hashing import bucket_table
 from genstore.kernels.hashing.bucket_table import LAYOUTS, BucketTable, Occupancy, TableShape

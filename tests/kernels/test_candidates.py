@@ -3,8 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from genstore.jobs.workers import Workers
 from genstore.kernels.hashing import candidates, condensed, minhash

@@ -3,8 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genstore.kernels.sequences.overlaps import without_overlap
 from genstore.kernels.streaming import counting, kmers
@@ -43,7 +42,7 @@ def test_counts_equal_the_reference_wherever_the_kmers_are_kept(batches, k, room
 def test_stretches_hold_each_kmer_once_and_know_where(texts, k, stretch_bases, room):
     store, found = KmerStore(k, Room(room), keeps_starts=True), []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kmers, "_STRETCH_BASES", max(stretch_bases, sum(map(len, texts)) // 8))
+        patch.setattr(kmers, "STRETCH_BASES", max(stretch_bases, sum(map(len, texts)) // 8))
         for pieces, rows, offsets in kmers.stretches(as_sequences(texts), k):
             held, starts = store.located(store.filed(pieces), range(BINS))
             piece = np.searchsorted(pieces.ends, starts, "right")

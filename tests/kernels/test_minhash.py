@@ -1,16 +1,14 @@
 from itertools import pairwise
 
 import numpy as np
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from genstore.kernels.hashing import minhash
 from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences import dust
 from genstore.kernels.sequences.bases import Sequences
 from tests.helpers import as_sequences, dna, random_dna
-from tests.reference import dust as plain_dust
-from tests.reference import minhash as plain
+from tests.reference import dust as plain_dust, minhash as plain
 
 sketchings = st.builds(
     Sketching,

@@ -2,18 +2,17 @@ import random
 import re
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.formats import fastx, sam
 from genstore.kernels.formats.labels import Labels
-from genstore.kernels.formats.sam import Placed, Route, Vocabulary
+from genstore.kernels.formats.sam import Placed, Settled, Vocabulary
 from tests.reference import sam as reference
 
 CONTIGS = ["chr1", "a_much_longer_name|with.marks"]
 WORDS = Vocabulary(
     Labels.of(CONTIGS),
-    Labels.of([f"\tZP:Z:{path.name}" for path in Route]),
+    Labels.of([f"\tZP:Z:{path.name}" for path in Settled]),
     np.frombuffer(b"NMZP", np.uint8),
     match_score=2,
     writes_md=True,
@@ -46,7 +45,7 @@ fragments = st.tuples(
     suffixes,
     comments,
     st.tuples(sequences, sequences),
-    st.sampled_from(Route),
+    st.sampled_from(Settled),
 )
 
 
@@ -75,7 +74,7 @@ def parsed(reads, fastq, width, newline):
 def test_records_and_mapper_input_equal_the_reference(given, mates, fastq, width, newline, seed):
     rng, reads, paths, places, expected, sent = random.Random(seed), [], [], [], [], []
     for stem, endings, comment, texts, path in given:
-        path = Route.NONMATCHING if path == Route.EXACT and not all(texts) else path
+        path = Settled.NONMATCHING if path == Settled.EXACT and not all(texts) else path
         own = [
             (
                 stem + end,
@@ -91,7 +90,7 @@ def test_records_and_mapper_input_equal_the_reference(given, mates, fastq, width
         named = [(CONTIGS[contig], *place[1:]) for place in where]
         tag = f"ZP:Z:{path.name}"
         expected += reference.records(own, path.name.lower(), named, tag, ("NM", "ZP"))
-        sent += reference.mapper_input(own, fastq) if path == Route.MAPPER else []
+        sent += reference.mapper_input(own, fastq) if path == Settled.MAPPER else []
         reads, paths, places = reads + own, [*paths, path], places + where
     batch = [parsed(reads[mate::mates], fastq, width, newline) for mate in range(mates)]
     contigs, starts, reverse = np.array(places).T.copy()

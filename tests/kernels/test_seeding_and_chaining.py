@@ -2,8 +2,7 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genstore.kernels.seeds import chaining, seed_index, seeding
 from genstore.kernels.seeds.chaining import Verdict
@@ -11,8 +10,7 @@ from genstore.kernels.seeds.minimizers import Scheme
 from genstore.kernels.seeds.seeding import NEVER, SeedRule
 from genstore.pipelines.filtering import presets
 from tests.helpers import as_sequences, dna, either_strand, mutate, piece_of, random_dna
-from tests.reference import chaining as plain_chaining
-from tests.reference import seeding as plain_seeding
+from tests.reference import chaining as plain_chaining, seeding as plain_seeding
 
 SCHEMES = [Scheme(7, 3, False), Scheme(9, 4, True), Scheme(15, 10, False), Scheme(21, 11, False)]
 references = st.lists(dna(150), min_size=1, max_size=3)

@@ -1,14 +1,12 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genstore.kernels.streaming import sketch_streaming
 from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.sketch_streaming import Held, Tables
 from tests.helpers import dna
 from tests.kmers import packed, spelled
-from tests.reference import kmers as reference_kmers
-from tests.reference import sketch_streaming as reference
+from tests.reference import kmers as reference_kmers, sketch_streaming as reference
 
 # Few choices for each block, so that k-mers share prefixes of every length.
 BLOCKS = st.sampled_from(["AAAAAAAAAA", "AAAAAAAAAC", "GTACGTTGCA"])

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.devices.cpu import CpuDevices
 from genstore.kernels.suffixes import cpu

@@ -1,8 +1,7 @@
 import random
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.seeds import unified_index
 from tests.helpers import as_sequences, dna, either_strand, mutate, piece_of, random_dna

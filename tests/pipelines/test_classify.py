@@ -9,8 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from distributed import Client
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import genstore as gs
 from genstore.errors import CapacityError, ConfigError, InputError
@@ -175,11 +174,12 @@ def test_on_the_fly_gives_the_same_calls(world, lines, bucket_size, layout):
     assert "insert" in run.breakdown().index
 
 
+@pytest.mark.usefixtures("no_overhead")
 def test_partitions_and_turns_give_the_same_calls_and_work(world, lines, tmp_path):
-    small = world.build(tmp_path / "small", memory="60 kB")
+    small = world.build(tmp_path / "small", memory="30 kB")
     assert len(ClassifyDatabase.open(small).partitions) > 4
-    assert lines(small) == lines(small, memory="200 kB") == lines(memory="200 kB") == lines()
-    whole, turns = (gs.classify(world.db, world.reads, gpus=2, memory=m) for m in (None, "200 kB"))
+    assert lines(small) == lines(small, memory="100 kB") == lines(memory="100 kB") == lines()
+    whole, turns = (gs.classify(world.db, world.reads, gpus=2, memory=m) for m in (None, "100 kB"))
     assert turns._record.trace == whole._record.trace
 
 

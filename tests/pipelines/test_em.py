@@ -3,8 +3,7 @@ import random
 import mappy
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import genstore as gs
 from genstore.kernels.exact.verification import MAX_TRIES
@@ -132,11 +131,12 @@ def test_a_stored_index_serves_any_read_length(folder):
     assert result.locations.start.tolist() == [9, 9, 9]
 
 
+@pytest.mark.usefixtures("no_overhead")
 def test_a_small_budget_builds_the_same_index_in_passes(folder, monkeypatch):
     monkeypatch.setattr(em_index, "_SPAN_BASES", 100_000)
     reference = gs.example("human_chr20_piece.fa.gz")
     gs.build_index(reference, mode="em", out=folder / "whole", threads=1)
     gs.build_index(reference, mode="em", out=folder / "passes", threads=2, memory="500 kB")
     assert (folder / "whole").read_bytes() == (folder / "passes").read_bytes()
-    with pytest.raises(gs.ConfigError, match=r"does not fit: memory is 50 kB, .* too little"):
+    with pytest.raises(gs.ConfigError, match=r"does not fit: memory is 50 kB; give at least"):
         gs.build_index(reference, mode="em", out=folder / "none", memory="50 kB")

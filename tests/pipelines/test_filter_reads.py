@@ -197,7 +197,7 @@ def test_undeclared_interleaved_pairs_stay_whole(case, files, tmp_path):
         ({"out2": "unused"}, "out2 is for second mates"),
         ({"threads": 0}, "threads must be greater than 0"),
         ({"memory": "lots"}, "memory: expected a value such as"),
-        ({"memory": "1 kB"}, "the k-mer index does not fit"),
+        ({"memory": "1 kB"}, "memory is 1 kB; give at least"),
         ({"placement": {"sed": "host"}}, "unknown stage 'sed': did you mean 'seed'"),
         ({"settings": {"units.comparator.instances": 2}}, "unknown unit 'comparator'"),
     ],

@@ -7,8 +7,7 @@ import random
 import textwrap
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import genstore as gs
 from genstore.io import fastx, sample

@@ -304,6 +304,7 @@ def test_no_reads_give_a_header(mode, reference, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["em", "nm"])
+@pytest.mark.usefixtures("no_overhead")
 def test_threads_memory_and_stored_indexes_change_nothing(kind, reference, tmp_path):
     reads, index = write_fastq(tmp_path / "r.fq", short_reads(400)), tmp_path / "index"
     gs.build_index(reference, mode=kind, preset="sr", read_length=90, out=index)

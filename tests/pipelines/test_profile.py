@@ -221,6 +221,7 @@ def test_each_step_leaves_the_kmers_that_the_reference_does(folder, tmp_path, k,
     assert result.genomes.containment.item() == pytest.approx(shared / len(stored))
 
 
+@pytest.mark.usefixtures("no_overhead")
 def test_a_database_does_not_depend_on_threads_or_memory(folder, tmp_path):
     build(folder, tmp_path / "db", threads=1, memory="8 MB")
     assert (tmp_path / "db").read_bytes() == (folder / "db").read_bytes()
@@ -238,6 +239,7 @@ def test_a_database_does_not_depend_on_threads_or_memory(folder, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("no_overhead")
 def test_results_depend_on_no_setting_of_the_machine(folder, options):
     usual, other = (gs.profile(folder / "db", folder / "a.fq", **o).result for o in ({}, options))
     for table in ("species", "genomes", "samples"):

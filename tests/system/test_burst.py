@@ -1,8 +1,7 @@
 """`burst` against `page`, and what must hold for any drive and any workload."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import genstore as gs
 from genstore.system import burst

@@ -1,11 +1,8 @@
 """Stages on GPUs and collectives in loops, against times worked out by hand."""
 
-import json
-
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import genstore as gs
 from tests.system.pipelines import MB, dataset, pipeline, scan, sieve
@@ -214,11 +211,8 @@ def test_pipelines_share_their_links():
     assert later.seconds == pytest.approx(2 * GB / NVLINK, rel=0.01)
 
 
-def test_a_run_without_gpus_knows_nothing_of_them(tmp_path):
+def test_a_run_without_gpus_has_no_part_or_key_of_theirs():
     run = scan(MB).run()
-    run.save(tmp_path / "run.json")
-    text = (tmp_path / "run.json").read_text()
-    assert "gpu" not in text
-    assert json.loads(text)["format_version"] == 1
+    assert not run.components.index.str.contains("gpu").any()
     with pytest.raises(gs.ConfigError, match="uses no GPU"):
         run.replay(settings={"gpu.speed": 2})

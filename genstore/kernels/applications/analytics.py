@@ -5,16 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Flags,
-    Int64s,
-    UInt64s,
-    indices,
-    inlined,
-    kernel,
-    signed,
-)
+from genstore.kernels.arrays import Bytes, Flags, Int64s, UInt64s
+from genstore.kernels.compiling.jit import indices, inlined, kernel, signed
 
 MAX_TOKENS = 64  # of a pattern or a query: each has a bit in one word
 MAX_FEATURE = 2**23  # which keeps a sum of 2^15 squared differences within 63 bits

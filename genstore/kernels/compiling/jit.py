@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the array types that they share."""
+"""How kernels are compiled."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,16 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from genstore.kernels.compiling import compiler
-
-Bytes = NDArray[np.uint8]
-Flags = NDArray[np.bool_]
-Int32s = NDArray[np.int32]
-Int64s = NDArray[np.int64]
-UInt32s = NDArray[np.uint32]
-UInt64s = NDArray[np.uint64]
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s, UInt32s
+from genstore.kernels.arrays import Int64s, UInt32s
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.station import (
     CANDIDATE_WORDS,

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt32s, indices, kernel, unsigned
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s
+from genstore.kernels.compiling.jit import indices, kernel, unsigned
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.multisplit import multisplit
 from genstore.kernels.cuda.source import Kernel

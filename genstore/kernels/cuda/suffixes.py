@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.source import Kernel
 from genstore.kernels.devices.seam import Buffer, Devices

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, indices, kernel
+from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.compiling.jit import indices, kernel
 from genstore.kernels.devices.seam import HOST, Buffer, Devices, Stream
 from genstore.kernels.hashing.minhash import MAX_WINDOW, Sketching
 from genstore.kernels.sequences.bases import Sequences

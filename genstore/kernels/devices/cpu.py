@@ -5,14 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from genstore.kernels.devices.seam import (
-    Allocation,
-    Buffer,
-    Devices,
-    Event,
-    Stream,
-    check_alike,
-)
+from genstore.kernels.devices.seam import Allocation, Buffer, Devices, Event, Stream, check_alike
 
 
 class CpuDevices(Devices):
@@ -38,10 +31,7 @@ class CpuDevices(Devices):
         buffer.array.view(np.uint8).fill(byte)
 
     def sort(
-        self,
-        keys: Buffer,
-        values: Buffer | None = None,
-        stream: Stream | None = None,
+        self, keys: Buffer, values: Buffer | None = None, stream: Stream | None = None
     ) -> None:
         if values is None:
             keys.array.sort()

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s, indices, kernel, unsigned
+from genstore.kernels.arrays import Bytes, Int64s, UInt64s
+from genstore.kernels.compiling.jit import indices, kernel, unsigned
 
 MOST_PARTS = 256
 _LANES = 4  # counters for each part, so that a run of one part does not wait on a single one

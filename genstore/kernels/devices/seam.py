@@ -128,10 +128,7 @@ class Devices(ABC):
 
     @abstractmethod
     def sort(
-        self,
-        keys: Buffer,
-        values: Buffer | None = None,
-        stream: Stream | None = None,
+        self, keys: Buffer, values: Buffer | None = None, stream: Stream | None = None
     ) -> None:
         """Sort `keys` in place, and `values` along with them. Equal keys keep their order."""
 

@@ -11,19 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import trailing_ones
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int64s,
-    UInt32s,
-    UInt64s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.sequences.bases import base_at
 from genstore.kernels.sequences.packing import WORD_BASES, PackedReads, PackedReference, word_at
 

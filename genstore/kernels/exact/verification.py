@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Flags, Int64s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import Flags, Int64s, inlined, inner, kernel, unsigned
+from genstore.kernels.compiling.jit import inlined, inner, kernel, unsigned
 from genstore.kernels.exact.fingerprints import Candidates
 from genstore.kernels.sequences.packing import WORD_BASES, PackedReads, PackedReference, word_at
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Flags, Int64s
 from genstore.kernels.compiling.buffers import recycled
 from genstore.kernels.compiling.intrinsics import (
     BLOCK_BYTES,
@@ -15,16 +16,7 @@ from genstore.kernels.compiling.intrinsics import (
     find_byte,
     trailing_ones,
 )
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Flags,
-    Int64s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, unsigned
 from genstore.kernels.sequences.bases import Sequences
 
 MAX_HEADER_BYTES = 2**24  # room for the methylation tags of a read of megabases

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int64s
 from genstore.kernels.compiling.intrinsics import BLOCK_BYTES
-from genstore.kernels.compiling.jit import Bytes, Int64s
 
 
 class Labels(NamedTuple):

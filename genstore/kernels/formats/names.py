@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Flags, inlined, inner, kernel, signed, unsigned
+from genstore.kernels.arrays import Bytes, Flags
+from genstore.kernels.compiling.jit import inlined, inner, kernel, signed, unsigned
 from genstore.kernels.formats.fastx import Records
 from genstore.kernels.formats.sam_fields import is_digit
 

@@ -9,17 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Flags, Int64s
 from genstore.kernels.compiling.intrinsics import find_byte
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Flags,
-    Int64s,
-    boolean,
-    indices,
-    inner,
-    kernel,
-    signed,
-)
+from genstore.kernels.compiling.jit import boolean, indices, inner, kernel, signed
 from genstore.kernels.formats.fastx import NO_QUALITIES, QC_FAIL, Records
 from genstore.kernels.formats.labels import Labels
 from genstore.kernels.formats.names import is_numbered, name_span, template_length
@@ -50,7 +42,7 @@ _NM, _MD, _AS, _TP, _MC, _MQ = (
 )
 
 
-class Route(enum.IntEnum):
+class Settled(enum.IntEnum):
     """What settles a read or pair."""
 
     MAPPER = 0
@@ -62,7 +54,7 @@ class Vocabulary(NamedTuple):
     """What records are written with.
 
     Attributes:
-        tags: Those of each `Route`.
+        tags: Those of each `Settled`.
         reserved: The two-letter tags that comments may not set.
         match_score, writes_md: As the mapper has them, so that nothing tells exact reads apart.
     """
@@ -241,15 +233,15 @@ def _format_records(
             if mates == 2:
                 name = first.text[_pairs_name(first, second, i)]
             at = _or_star(out, bounds[row], put(out, bounds[row], name))
-            exact = path == Route.EXACT.value
+            exact = path == Settled.EXACT.value
             lengths = _length(records, i), _length(other, i) * (mates - 1)
             if exact:
                 at = _put_place(out, at, flag, placed, row, lengths, words.contigs)
-            elif path == Route.NONMATCHING.value:
+            elif path == Settled.NONMATCHING.value:
                 flag |= 13 | 64 << mate if mates == 2 else 4
                 at = put_number(out, put_byte(out, at, _TAB), flag)
                 at = put(out, put(out, at, _NOWHERE), _NO_MATE)
-            if path != Route.MAPPER.value:
+            if path != Settled.MAPPER.value:
                 reverse = boolean(exact and placed.reverse[row])
                 at = _or_star(out, at, _put_bases(out, at, records, i, reverse))
                 at = put_byte(out, at, _TAB)
@@ -267,7 +259,7 @@ def _format_records(
 def _mapper_input(first: Records, second: Records, mates: int, paths: Bytes, out: Bytes) -> int:
     at, forward = signed(0), boolean(False)
     for i, path in enumerate(paths):
-        for mate in range(mates * (path == Route.MAPPER.value)):
+        for mate in range(mates * (path == Settled.MAPPER.value)):
             records = second if mate else first
             name = records.text[name_span(records, i)]
             marker = _AT if _has_qualities(records, i) else _GREATER

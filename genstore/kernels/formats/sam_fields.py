@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes
 from genstore.kernels.compiling.intrinsics import find_byte
-from genstore.kernels.compiling.jit import Bytes, indices, inlined, inner, signed, unsigned
+from genstore.kernels.compiling.jit import indices, inlined, inner, signed, unsigned
 
 _TAB, _SPACE, _COLON, _COMMA, _DOT, _PLUS, _MINUS, _ZERO = b"\t :,.+-0"
 _COMMENT_TAG = np.frombuffer(b"\tCO:Z:", np.uint8)

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from genstore.kernels.arrays import Int64s, UInt32s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import Int64s, UInt32s, inlined, inner, kernel, signed, unsigned
+from genstore.kernels.compiling.jit import inlined, inner, kernel, signed, unsigned
 from genstore.kernels.hashing.minhash import GOLDEN, mix
 
 LAYOUTS = ("soa", "aos")

@@ -5,17 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int32s, Int64s, UInt32s
 from genstore.kernels.compiling.intrinsics import BLOCK_BYTES, copy_block
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int32s,
-    Int64s,
-    UInt32s,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import inlined, kernel, signed, unsigned
 from genstore.kernels.formats.fastx import Records
 from genstore.kernels.formats.labels import Labels
 from genstore.kernels.formats.names import name_span

@@ -14,19 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Int32s, Int64s, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import BLOCK_WORDS, sort_words
-from genstore.kernels.compiling.jit import (
-    Int32s,
-    Int64s,
-    UInt32s,
-    UInt64s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.hashing import condensed
 from genstore.kernels.hashing.condensed import Lookup
 from genstore.kernels.hashing.minhash import GOLDEN, NONE, Sketches

@@ -9,17 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Flags, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import (
-    Flags,
-    UInt32s,
-    UInt64s,
-    indices,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, kernel, signed, unsigned
 from genstore.kernels.hashing.minhash import NONE, Sketches
 
 MAX_LIMIT = 2**16 - 1

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s
 from genstore.kernels.compiling.intrinsics import (
     BLOCK_BYTES,
     BLOCK_WORDS,
@@ -15,17 +16,7 @@ from genstore.kernels.compiling.intrinsics import (
     find_byte,
     sort_words,
 )
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int64s,
-    UInt32s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.sequences.bases import AMBIGUOUS, Sequences, encode
 
 MAX_K = 16  # a k-mer fills 32 bits

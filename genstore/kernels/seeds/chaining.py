@@ -9,18 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int32s, Int64s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int32s,
-    Int64s,
-    UInt64s,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import inlined, inner, kernel, signed, unsigned
 from genstore.kernels.seeds.minimizers import MAX_SPAN
 from genstore.kernels.seeds.seeding import Seeded
 

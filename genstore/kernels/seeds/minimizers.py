@@ -23,20 +23,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Bytes, Int32s, Int64s, UInt64s
 from genstore.kernels.compiling import compiler
 from genstore.kernels.compiling.intrinsics import find_byte, trailing_ones
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int32s,
-    Int64s,
-    UInt64s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.compiling.vectors import (
     CAN_APPEND,
     aligned_zeros,

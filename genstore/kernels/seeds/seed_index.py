@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch, trailing_ones
 from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int64s,
-    UInt32s,
-    UInt64s,
     boolean,
     indices,
     inlined,

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int32s, Int64s, inner, kernel, signed
+from genstore.kernels.arrays import Int32s, Int64s
+from genstore.kernels.compiling.jit import inner, kernel, signed
 from genstore.kernels.seeds import minimizers, seed_index
 from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch
 from genstore.kernels.seeds.seed_index import SeedIndex, Seeds

@@ -12,17 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import (
-    Int64s,
-    UInt64s,
-    boolean,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import boolean, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.seeds import minimizers
 from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch
 from genstore.kernels.sequences.bases import Sequences

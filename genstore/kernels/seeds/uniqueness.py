@@ -16,17 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Flags, Int64s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch, trailing_ones
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Flags,
-    Int64s,
-    UInt64s,
-    boolean,
-    inner,
-    kernel,
-    signed,
-)
+from genstore.kernels.compiling.jit import boolean, inner, kernel, signed
 from genstore.kernels.exact.fingerprints import BUCKETS, bucket_and_entry
 from genstore.kernels.seeds import minimizers
 from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch

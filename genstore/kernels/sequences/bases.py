@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, indices, inlined, inner, kernel, unsigned
+from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, unsigned
 
 AMBIGUOUS = 4
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.kernels.arrays import Bytes, Int32s
 from genstore.kernels.compiling.intrinsics import find_byte
-from genstore.kernels.compiling.jit import Bytes, Int32s, indices, inner, kernel, unsigned
+from genstore.kernels.compiling.jit import indices, inner, kernel, unsigned
 from genstore.kernels.sequences.bases import AMBIGUOUS, Sequences, encode
 
 WINDOW = 32

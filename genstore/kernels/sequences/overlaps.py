@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, inlined, kernel, signed
+from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.compiling.jit import inlined, kernel, signed
 from genstore.kernels.sequences.bases import Sequences, code_of
 
 _SEED_BASES = 16

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Flags, Int64s, indices, inlined, kernel, unsigned
+from genstore.kernels.arrays import Bytes, Flags, Int64s
+from genstore.kernels.compiling.jit import indices, inlined, kernel, unsigned
 from genstore.kernels.sequences.bases import AMBIGUOUS, Sequences, code_of, pack
 
 WORD_BASES = 28  # those that eight bytes hold, wherever in the first byte they start

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s, UInt64s, kernel, unsigned
+from genstore.kernels.arrays import Int64s, UInt64s
+from genstore.kernels.compiling.jit import kernel, unsigned
 from genstore.kernels.sequences.bases import AMBIGUOUS, Sequences, code_of
 
 MAX_K = 31

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, indices, kernel
+from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.compiling.jit import indices, kernel
 
 _SPACE = 32
 

@@ -4,16 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import (
-    Int64s,
-    UInt32s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.arrays import Int64s, UInt32s
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.streaming.kmers import BIN_BASES, KMER, Allocator, Kmers, precedes
 
 _MOST_SLOT_BITS = 20

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import Int64s, indices, kernel, signed, unsigned
+from genstore.kernels.compiling.jit import indices, kernel, signed, unsigned
 from genstore.kernels.streaming.kmers import Allocator, Kmers, precedes
 
 _STRIDE = 8

@@ -13,18 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import find_byte, prefetch
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Int64s,
-    UInt32s,
-    UInt64s,
-    indices,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, kernel, signed, unsigned
 from genstore.kernels.sequences.bases import AMBIGUOUS, Sequences, encode
 
 KMER = np.dtype([("high", "<u8"), ("low", "<u8")], align=True)
@@ -37,7 +28,7 @@ BIN_BASES = 6
 BINS = 4**BIN_BASES
 BIN_SHIFT = 64 - 2 * BIN_BASES
 
-_STRETCH_BASES = 2**22
+STRETCH_BASES = 2**22
 _PREFETCH_KMERS = 48
 _LINE_POSITIONS = 16  # in a line of the cache
 _ONES = np.uint64(2**64 - 1)
@@ -66,8 +57,8 @@ class Stretch(NamedTuple):
 def stretches(sequences: Sequences, k: int) -> Iterator[Stretch]:
     """Cut a batch to a few million bases at a time. Each k-mer lies whole in just one stretch."""
     bases, starts, ends = sequences
-    for first in range(0, len(bases), _STRETCH_BASES):
-        end = first + _STRETCH_BASES + k - 1
+    for first in range(0, len(bases), STRETCH_BASES):
+        end = first + STRETCH_BASES + k - 1
         rows = np.arange(np.searchsorted(ends, first, "right"), np.searchsorted(starts, end))
         cut_starts, cut_ends = np.maximum(starts[rows], first), np.minimum(ends[rows], end)
         pieces = Sequences(bases[first:end], cut_starts - first, cut_ends - first)

@@ -10,16 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import (
-    Flags,
-    Int64s,
-    UInt32s,
-    UInt64s,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.arrays import Flags, Int64s, UInt32s, UInt64s
+from genstore.kernels.compiling.jit import inlined, kernel, signed, unsigned
 from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.kmers import Kmers, precedes, prefix_mask
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s
+from genstore.kernels.arrays import Bytes, Int64s, UInt64s
 from genstore.kernels.devices.seam import Buffer, Devices
 from genstore.kernels.suffixes import kmers, ranking, sorting
 from genstore.kernels.suffixes.kmers import GROUP, Alphabet, Dealt, KmerBins, Packed

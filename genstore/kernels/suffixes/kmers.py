@@ -10,18 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Bytes, Flags, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    Flags,
-    UInt32s,
-    UInt64s,
-    indices,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, kernel, signed, unsigned
 from genstore.kernels.suffixes.ranking import ahead
 from genstore.kernels.suffixes.sorting import SortingRoom, sort_bucket
 

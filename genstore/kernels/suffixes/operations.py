@@ -8,7 +8,7 @@ each back end leaves each suffix on the same GPU.
 
 from typing import NamedTuple, Protocol
 
-from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.suffixes.kmers import Alphabet
 

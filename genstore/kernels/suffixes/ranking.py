@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Bytes, UInt32s
 from genstore.kernels.compiling.intrinsics import (
     BLOCK_BYTES,
     WHOLE_BLOCK,
@@ -17,15 +18,7 @@ from genstore.kernels.compiling.intrinsics import (
     prefetch,
     trailing_ones,
 )
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    UInt32s,
-    indices,
-    inlined,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, kernel, signed, unsigned
 
 BLOCK = 4096  # suffixes that `rebucket` takes through all its steps at once, in the cache
 _AHEAD = 24  # random accesses that are under way at once

@@ -8,17 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.kernels.arrays import Bytes, UInt32s
 from genstore.kernels.compiling.intrinsics import prefetch
-from genstore.kernels.compiling.jit import (
-    Bytes,
-    UInt32s,
-    indices,
-    inlined,
-    inner,
-    kernel,
-    signed,
-    unsigned,
-)
+from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 
 Keys = NDArray[np.unsignedinteger[Any]]
 

@@ -8,10 +8,7 @@ from genstore.errors import ConfigError, choose
 from genstore.io.genomes import Survey
 from genstore.io.paths import PathLike
 from genstore.io.sample import Files, listed
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
-from genstore.jobs.workers import as_executor
+from genstore.jobs import Job, Pipeline, Usual, as_executor, job
 from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
 from genstore.pipelines.classifying.composition import Recipe
@@ -78,9 +75,6 @@ def classify(
         bucket_size: On the fly: the locations in a slot of the hash table, from 1 to 8.
         layout: On the fly: "soa" or "aos".
         memory: A limit on real memory. Past it, tables are loaded one after another.
-
-    Raises:
-        GenstoreError: For any bad option or file. No output is then left behind.
     """
     sizes = {"k": k, "window": window, "sketch_size": sketch_size, "max_locations": max_locations}
     survey = None if taxonomy is None else Survey(database, taxonomy, taxids)

@@ -9,14 +9,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from genstore.io.shelf import let_go
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Int64s, UInt32s, UInt64s
+from genstore.jobs import Workers
+from genstore.kernels.arrays import Int64s, UInt32s, UInt64s
 from genstore.kernels.hashing import candidates, condensed, minhash
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.kernels.hashing.candidates import Queries, Targets
 from genstore.kernels.hashing.condensed import Condensed
 from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences.bases import Sequences
+
+Numbered = Iterable[tuple[Sequences, int]]  # each batch with the number of its first window
+OnGpus = Sequence[tuple[int, Condensed]]  # each table after its GPU's number, and these ascend
 
 
 class Found(NamedTuple):
@@ -47,18 +50,12 @@ class Backend(Protocol):
     name: str
 
     def build(
-        self,
-        batches: Iterable[tuple[Sequences, int]],
-        windows: int,
-        sketching: Sketching,
-        shape: TableShape,
+        self, batches: Numbered, windows: int, sketching: Sketching, shape: TableShape
     ) -> Condensed:
-        """Each batch comes with the number of its first window. There are `windows` in all."""
+        """The batches have `windows` in all."""
 
-    def load(
-        self, tables: Sequence[tuple[int, Condensed]], targets: Targets, sketching: Sketching
-    ) -> Chain:
-        """Each table comes with its GPU, and these ascend. `sketching` is that of the reads."""
+    def load(self, tables: OnGpus, targets: Targets, sketching: Sketching) -> Chain:
+        """`sketching` is that of the reads."""
 
 
 class CpuBackend:
@@ -70,11 +67,7 @@ class CpuBackend:
         self._workers = workers
 
     def build(
-        self,
-        batches: Iterable[tuple[Sequences, int]],
-        windows: int,
-        sketching: Sketching,
-        shape: TableShape,
+        self, batches: Numbered, windows: int, sketching: Sketching, shape: TableShape
     ) -> Condensed:
         def entries_of(batch: tuple[Sequences, int]) -> UInt64s:
             return condensed.entries_of(minhash.sketch(batch[0], sketching), batch[1])
@@ -85,9 +78,7 @@ class CpuBackend:
             filled += len(more)
         return condensed.condense(entries[:filled], shape.limit, self._workers.each)
 
-    def load(
-        self, tables: Sequence[tuple[int, Condensed]], targets: Targets, sketching: Sketching
-    ) -> Chain:
+    def load(self, tables: OnGpus, targets: Targets, sketching: Sketching) -> Chain:
         lookups = self._workers.map(lambda table: condensed.lookup_of(table[1], let_go), tables)
         return _CpuChain(list(lookups), [gpu for gpu, _ in tables], targets, sketching)
 

@@ -16,9 +16,8 @@ from genstore.io.container import ContainerWriter
 from genstore.io.excerpts import Excerpts
 from genstore.io.genomes import Genomes
 from genstore.io.paths import PathLike
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers, as_executor, run_ahead
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Budget, Workers, as_executor, run_ahead
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.hashing import condensed
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.kernels.hashing.minhash import NONE

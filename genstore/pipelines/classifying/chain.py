@@ -12,8 +12,7 @@ from genstore.io.output import Output
 from genstore.io.paths import display_name
 from genstore.io.sample import Sample, TwoPasses
 from genstore.io.table import as_csv
-from genstore.jobs.context import Job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying import composition as compositions
 from genstore.pipelines.classifying.backend import Chain
@@ -128,7 +127,7 @@ class GpuChain:
         self, search: Search, shares: Sequence[GpuShare]
     ) -> AbstractContextManager[Chain | Turns]:
         budget, workers = self._job.budget, self._job.workers
-        fits = not budget.limited or search.loading_bytes(shares) <= budget.room
+        fits = budget.fits(search.loading_bytes(shares))
         if fits and (self._executor is None or search.database.path is None):
             return closing(
                 search.load(search.pieces(shares), choose_backend(self._backend, workers))

@@ -8,7 +8,7 @@ from genstore.io.output import Output
 from genstore.io.reports import one_cell
 from genstore.io.sample import Batch
 from genstore.io.shelf import Shelf
-from genstore.kernels.compiling.jit import Bytes, UInt32s
+from genstore.kernels.arrays import Bytes, UInt32s
 from genstore.kernels.formats.labels import Labels
 from genstore.kernels.hashing import calls
 from genstore.kernels.hashing.calls import Calls, Places

@@ -1,19 +1,17 @@
 """From the reads of each taxon to a sample's composition (thesis, Sections 6.4.5 and 7.2)."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genstore import quantities
+from genstore.deferred import pd
 from genstore.errors import ConfigError, unknown
 from genstore.io.catalogue import Catalogue
 from genstore.io.numbers import whole_number
 from genstore.io.taxonomy import Taxonomy
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Floats = NDArray[np.float64]
 Recipe = Mapping[int | str, float | str]

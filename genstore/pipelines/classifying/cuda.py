@@ -1,11 +1,11 @@
 """The classifier's back end on real GPUs, and the choice between that and the CPU."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from genstore.errors import CapacityError, choose, warn
 from genstore.io.shelf import let_go
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import UInt32s
+from genstore.jobs import Workers
+from genstore.kernels.arrays import UInt32s
 from genstore.kernels.cuda import backends, building
 from genstore.kernels.cuda.chain import CudaChain
 from genstore.kernels.cuda.devices import CudaDevices
@@ -15,7 +15,14 @@ from genstore.kernels.hashing.candidates import Targets
 from genstore.kernels.hashing.condensed import Condensed
 from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences.bases import Sequences
-from genstore.pipelines.classifying.backend import Backend, Chain, CpuBackend, Found
+from genstore.pipelines.classifying.backend import (
+    Backend,
+    Chain,
+    CpuBackend,
+    Found,
+    Numbered,
+    OnGpus,
+)
 
 
 def choose_backend(name: str, workers: Workers) -> Backend:
@@ -33,19 +40,13 @@ class CudaBackend:
         self._driver, self._workers, self._may_yield = backends.find_driver(), workers, may_yield
 
     def build(
-        self,
-        batches: Iterable[tuple[Sequences, int]],
-        windows: int,
-        sketching: Sketching,
-        shape: TableShape,
+        self, batches: Numbered, windows: int, sketching: Sketching, shape: TableShape
     ) -> Condensed:
         devices = CudaDevices(self._driver, 1)
         first, *more = building.build(devices, batches, windows, sketching, shape)
         return condensed.joined([first, *more], shape.limit, self._workers.each) if more else first
 
-    def load(
-        self, tables: Sequence[tuple[int, Condensed]], targets: Targets, sketching: Sketching
-    ) -> Chain:
+    def load(self, tables: OnGpus, targets: Targets, sketching: Sketching) -> Chain:
         devices = CudaDevices(self._driver, tables[-1][0] + 1)
         try:
             chain = CudaChain(devices, tables, targets, sketching)

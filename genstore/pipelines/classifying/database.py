@@ -16,7 +16,7 @@ from genstore.io.catalogue import Catalogue
 from genstore.io.container import ContainerWriter, open_container
 from genstore.io.paths import PathLike
 from genstore.io.shelf import let_go
-from genstore.kernels.compiling.jit import Flags, Int64s
+from genstore.kernels.arrays import Flags, Int64s
 from genstore.kernels.hashing import condensed
 from genstore.kernels.hashing.condensed import Condensed
 from genstore.pipelines.classifying.presets import Parameters

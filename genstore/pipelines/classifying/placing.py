@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from genstore.errors import CapacityError
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.hashing.bucket_table import KEY_BYTES, Occupancy, TableShape
 from genstore.pipelines.classifying.database import ClassifyDatabase, even_cuts
 from genstore.quantities import show

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError, unknown
 from genstore.io import reports
 from genstore.io.shelf import Shelf
-from genstore.kernels.compiling.jit import Bytes, Flags, Int64s
+from genstore.kernels.arrays import Bytes, Flags, Int64s
 from genstore.kernels.hashing.calls import CALL, Calls
 from genstore.pipelines.classifying import composition
 from genstore.pipelines.classifying.composition import Assigned, Mixture, Recipe
@@ -17,9 +18,6 @@ from genstore.pipelines.classifying.database import ClassifyDatabase
 from genstore.pipelines.classifying.placing import GpuShare
 from genstore.quantities import show
 from genstore.system.result import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SPECIES_SHOWN = 3
 
@@ -70,7 +68,6 @@ class ClassifyResult(Result):
 
         `start` counts from 0 and `end` is left out, as in a slice.
         """
-        import pandas as pd
 
         def named(numbers: Any, names: Sequence[str]) -> "pd.Categorical":
             codes, distinct = pd.factorize(np.array(names, object))
@@ -99,15 +96,11 @@ class ClassifyResult(Result):
         Reads called higher up are shared out in proportion. A row of another rank holds those
         that had nowhere to go, or whose genome has no taxon of this rank.
         """
-        import pandas as pd
-
         rows = composition.rows(self._taxonomy, self._reads, rank)
         return pd.DataFrame(rows, columns=list(composition.COLUMNS))
 
     def mixture(self, expected: Recipe, rank: str = "species") -> Mixture:
         """The composition beside a recipe, such as `{"Bos taurus": 0.35, 9940: "65%"}`."""
-        import pandas as pd
-
         taxonomy, shares = self._taxonomy, composition.ingredients(self._taxonomy, expected, rank)
         reads = composition.quantify(taxonomy, self._reads, rank)
         missing = [
@@ -126,8 +119,6 @@ class ClassifyResult(Result):
 
         With a coverage filter, these are the figures by which it `removed` genomes.
         """
-        import pandas as pd
-
         catalogue, (reads, windows, covered) = self._catalogue, self._covering()
         return pd.DataFrame(
             {
@@ -143,8 +134,6 @@ class ClassifyResult(Result):
 
     def depth(self, genome: str) -> "pd.Series[int]":
         """The reads in each window of a genome, by its position with the sequences end to end."""
-        import pandas as pd
-
         catalogue = self._catalogue
         if genome not in catalogue.genome_names:
             raise unknown("genome", genome, catalogue.genome_names)
@@ -156,8 +145,6 @@ class ClassifyResult(Result):
     @property
     def tables(self) -> "pd.DataFrame":
         """Each simulated GPU's hash table. One built on the fly has occupancy figures too."""
-        import pandas as pd
-
         rows = []
         for share in self._shares:
             row = {"sequences": len(share.sequences), "features": share.features}

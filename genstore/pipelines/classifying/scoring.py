@@ -3,10 +3,10 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError, InputError
 from genstore.io.catalogue import Catalogue
 from genstore.io.labels import TAXID_COLUMNS, LabelTable
@@ -18,9 +18,6 @@ from genstore.io.taxonomy import MAIN_RANKS
 from genstore.pipelines.classifying.database import ClassifyDatabase
 from genstore.pipelines.classifying.result import ClassifyResult
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def score_calls(
@@ -42,18 +39,14 @@ def score_calls(
         taxonomy: One that has the true taxa too, as for `build_database`.
         database: Where a file of calls came from. Without it, every true taxon is findable.
     """
-    import pandas as pd
-
     catalogue: Catalogue | None = (
         None if database is None else ClassifyDatabase.open(database).catalogue
     )
     if not isinstance(calls, Run):
         named: Iterable[tuple[str, int]] = _read_calls(calls)
     elif isinstance(result := calls.result, ClassifyResult):
-        named, catalogue = (
-            zip(result._names(), result.taxids.tolist(), strict=True),
-            result._catalogue,
-        )
+        named = zip(result._names(), result.taxids.tolist(), strict=True)
+        catalogue = result._catalogue
     else:
         raise ConfigError("calls are scored from a run of classify that has its result")
     outcomes = _outcomes(named, truth)

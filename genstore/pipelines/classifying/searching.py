@@ -12,9 +12,8 @@ import numpy as np
 
 from genstore.io.catalogue import Catalogue
 from genstore.io.sample import Batch
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers, run_ahead
-from genstore.kernels.compiling.jit import Flags, Int32s, UInt32s
+from genstore.jobs import Budget, Workers, run_ahead
+from genstore.kernels.arrays import Flags, Int32s, UInt32s
 from genstore.kernels.hashing import candidates, condensed
 from genstore.kernels.hashing.candidates import Targets
 from genstore.kernels.sequences import dust

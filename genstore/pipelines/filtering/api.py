@@ -11,9 +11,7 @@ from genstore.io.container import Container, ContainerWriter, is_container, open
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.reference import Reference
 from genstore.io.sample import Batch, Files, Sample, TwoPasses
-from genstore.jobs.context import Job, Limits, Usual
-from genstore.jobs.entry import job, task
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Limits, Pipeline, Usual, job, task
 from genstore.pipelines.filtering import choosing, em_index, nm_index, presets
 from genstore.pipelines.filtering.em import EmFilter, EmOptions, EmResult
 from genstore.pipelines.filtering.em_index import EmIndex
@@ -71,9 +69,6 @@ def filter_reads(
         min_length: For "em", shorter reads are not looked up.
         max_fragment: For "em", the longest fragment of a concordant pair.
         host: The mapper: "minimap2", "gencache" or "darwin"; or a TOML file from `calibrate`.
-
-    Raises:
-        GenstoreError: For any bad option or file. No output is then left behind.
     """
     mode, rule, keep = checked_choices(mode, rule, keep)
     asked = [] if preset is None else presets.listed(preset)

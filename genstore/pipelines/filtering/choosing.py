@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.pipelines.filtering.presets import PRESETS, Preset
 from genstore.pipelines.short_reads import LONGEST_SHORT_READ
 

@@ -3,13 +3,13 @@
 import enum
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Bytes, Flags, Int64s, UInt64s
+from genstore.deferred import pd
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Bytes, Flags, Int64s, UInt64s
 from genstore.kernels.exact import fingerprints, verification
 from genstore.kernels.exact.fingerprints import Candidates
 from genstore.kernels.exact.verification import Hits
@@ -23,9 +23,6 @@ from genstore.pipelines.filtering.reordering import ExactPlaces, WaitingCandidat
 from genstore.pipelines.filtering.result import FilterResult
 from genstore.pipelines.filtering.seed_map import SeedMap
 from genstore.sim.work import Work
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _READS_PER_BATCH = 2**14
 
@@ -89,8 +86,6 @@ class EmResult(FilterResult):
 
         Where `repeated` is true the read, or the pair, also occurs elsewhere.
         """
-        import pandas as pd
-
         contigs, starts, reverse, repeated = self._located(slice(None))
         rows, mates = np.flatnonzero(starts >= 0), 1 + self._paired
         return pd.DataFrame(

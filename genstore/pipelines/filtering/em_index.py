@@ -13,9 +13,8 @@ from genstore.errors import InputError
 from genstore.io.container import Container, ContainerWriter
 from genstore.io.reference import Reference
 from genstore.io.shelf import Bins, Shelf, let_go
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Bytes, Int64s, UInt64s
 from genstore.kernels.exact import fingerprints
 from genstore.kernels.exact.fingerprints import BUCKETS
 from genstore.kernels.sequences import packing

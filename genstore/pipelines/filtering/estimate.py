@@ -5,9 +5,7 @@ from typing import Unpack
 
 from genstore import quantities
 from genstore.errors import ConfigError, choose
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.filtering import graphs, presets
 from genstore.pipelines.filtering.graphs import ENTRY_BYTES, Filtering
 from genstore.pipelines.filtering.mapper import REFERENCE_BYTES_PER_BASE, Load, Mapper

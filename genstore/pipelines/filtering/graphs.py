@@ -27,7 +27,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Pipeline
 from genstore.pipelines.filtering import hardware
 from genstore.pipelines.filtering.mapper import HOST_RATES, SCALES_WITH, Load, Mapper
 from genstore.sim.graph import Dataset, Stage

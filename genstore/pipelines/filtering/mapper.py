@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Pipeline
 from genstore.pipelines.filtering import hardware
 from genstore.sim.graph import Dataset, Stage
 from genstore.sim.work import Work

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple, cast
 import numpy as np
 
 from genstore.io.sample import Batch
-from genstore.kernels.compiling.jit import Bytes, Flags, Int64s
+from genstore.kernels.arrays import Bytes, Flags, Int64s
 from genstore.kernels.seeds import chaining, seeding
 from genstore.kernels.seeds.chaining import Verdict
 from genstore.kernels.seeds.seeding import Seeded

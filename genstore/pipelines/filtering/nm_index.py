@@ -1,5 +1,6 @@
 """The non-matching filter's index: built from a reference, stored and opened."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,11 @@ from genstore.errors import InputError
 from genstore.io.container import Container, ContainerWriter
 from genstore.io.reference import Reference
 from genstore.io.shelf import Shelf
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds import seed_index
 from genstore.kernels.seeds.seed_index import SeedIndex, Sketch
+from genstore.kernels.sequences.bases import Sequences
 from genstore.pipelines.filtering import choosing, presets
 from genstore.pipelines.filtering.presets import Preset
 
@@ -20,6 +21,7 @@ KIND = "genstore nm index"
 _ARRAYS = SeedIndex._fields[1:]
 # At most: its location and its entry, and its share of the directory and of the presence bits.
 _BYTES_PER_MINIMIZER = 8 + 8 + 8 + 3
+_SKETCHING_BYTES_PER_BASE = 7  # a contig's text, its bases, and its minimizers twice
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,14 @@ class NmIndex:
         """The index must fit the budget. What it is made from spills."""
         allowance = budget.shelf_bytes
         shelf, sketches, minimizers = Shelf(allowance), [], 0
-        for sketch in workers.map(
-            lambda batch: seed_index.sketch_contigs(*batch, preset.scheme), reference.batches()
-        ):
+        in_flight: deque[int] = deque(maxlen=workers.threads + 1)
+
+        def sketched(batch: tuple[Sequences, int]) -> Sketch:
+            in_flight.append(len(batch[0].bases) * _SKETCHING_BYTES_PER_BASE)
+            budget.require("the k-mer index", min(allowance, 16 * minimizers) + sum(in_flight))
+            return seed_index.sketch_contigs(*batch, preset.scheme)
+
+        for sketch in workers.map(sketched, reference.batches()):
             shelved: list[Any] = [shelf.put(sketch.keys), shelf.put(sketch.locations)]
             sketches.append(Sketch(shelved[0], shelved[1], sketch.bounds))
             minimizers += len(sketch.keys)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genstore.errors import ConfigError, choose
-from genstore.kernels.compiling.jit import Int32s, Int64s
+from genstore.kernels.arrays import Int32s, Int64s
 from genstore.kernels.seeds.chaining import ChainRule
 from genstore.kernels.seeds.minimizers import Scheme
 from genstore.kernels.seeds.seeding import NEVER, SeedRule

@@ -14,9 +14,8 @@ import numpy as np
 from genstore.errors import ConfigError
 from genstore.io.sample import Batch
 from genstore.io.shelf import Array, Bins, Shelf, Spilled
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt64s
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Bytes, Int64s, UInt64s
 from genstore.kernels.exact import fingerprints
 from genstore.kernels.exact.fingerprints import BUCKETS
 from genstore.kernels.sequences import packing

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from genstore.io.shelf import Array, Bins, Spilled
-from genstore.jobs.budget import Budget
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Budget
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.exact.fingerprints import Candidates
 from genstore.pipelines.filtering.read_table import ReadTable
 

@@ -3,15 +3,12 @@
 import enum
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Flags
+from genstore.deferred import pd
+from genstore.kernels.arrays import Bytes, Flags
 from genstore.system.result import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _COUNTING_BLOCK = 2**20
 
@@ -52,8 +49,6 @@ class FilterResult(Result):
     @property
     def reasons(self) -> "pd.Series[str]":
         """Why it does or does not match, as categories."""
-        import pandas as pd
-
         codes = np.asarray(self._verdicts, np.int8)
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(self._labels)), name="reason")
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from genstore.io.reference import Reference
 from genstore.io.shelf import Bins, Shelf
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Bytes, Flags, Int64s
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Bytes, Flags, Int64s
 from genstore.kernels.exact.fingerprints import BUCKETS
 from genstore.kernels.exact.verification import Hits
 from genstore.kernels.seeds import uniqueness

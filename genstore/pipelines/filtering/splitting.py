@@ -6,7 +6,7 @@ from genstore.errors import ConfigError
 from genstore.io.output import Output, Outputs
 from genstore.io.paths import PathLike
 from genstore.io.sample import Batch
-from genstore.kernels.compiling.jit import Bytes, Flags
+from genstore.kernels.arrays import Bytes, Flags
 from genstore.kernels.formats import fastx
 
 Paths = tuple[PathLike | None, PathLike | None]

@@ -12,10 +12,7 @@ import numpy as np
 from genstore import quantities
 from genstore.io.pairing import first_pair, fits_next
 from genstore.io.paths import PathLike
-from genstore.jobs.budget import Budget
-from genstore.jobs.context import Job, Limits
-from genstore.jobs.entry import task
-from genstore.jobs.workers import Workers
+from genstore.jobs import Budget, Job, Limits, Workers, task
 from genstore.kernels.formats import fastx
 from genstore.pipelines.filtering import api, graphs, hardware, presets
 from genstore.pipelines.filtering.em import EmFilter, EmOptions

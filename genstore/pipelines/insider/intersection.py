@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from genstore.io.paths import PathLike
-from genstore.jobs.budget import Budget
+from genstore.jobs import Budget
 from genstore.kernels.streaming import kmers
 from genstore.kernels.streaming.intersection import intersect
 from genstore.kernels.streaming.kmers import KMER, Kmers

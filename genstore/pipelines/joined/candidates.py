@@ -14,9 +14,7 @@ from genstore.errors import InputError
 from genstore.io.genomes import Genomes, Survey
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.sample import Files, Sample, listed
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
 from genstore.pipelines.classifying.presets import Parameters, Querying
@@ -55,17 +53,13 @@ def classify_candidates(
             a species that is found goes into the classifier's tables.
         reads: They are read twice, so they cannot come from a pipe.
     """
-    survey, chain = (
-        Survey(genomes, taxonomy, taxids),
-        GpuChain(job, gpus, backend, shape=TableShape()),
-    )
+    survey = Survey(genomes, taxonomy, taxids)
+    chain = GpuChain(job, gpus, backend, shape=TableShape())
     for path in listed(reads, reads2):
         if not is_file(path) and (str(path) == "-" or Path(path).exists()):
             raise InputError(display_name(path), "the reads are read twice, so they must be a file")
-    sample, reports = (
-        job.sample(reads, reads2, interleaved),
-        Reports([job.open(out), job.open(kreport)]),
-    )
+    sample = job.sample(reads, reads2, interleaved)
+    reports = Reports([job.open(out), job.open(kreport)])
     stored, collection = ProfileDatabase(database), survey.genomes(job.workers.map)
     preset = presets.named(stored.preset)
     profiler = Profiler(stored, preset, rule_of(preset), maps=False)

@@ -10,9 +10,7 @@ from typing import Unpack
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
 from genstore.io.sample import Files
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.classifying.chain import GpuChain, Reports
 from genstore.pipelines.classifying.database import ClassifyDatabase
 from genstore.pipelines.classifying.presets import Querying
@@ -51,10 +49,8 @@ def classify_depleted(
         preset: The filter's, as for `filter_reads`. By default it is chosen from the reads.
     """
     opened, chain = ClassifyDatabase.open(database), GpuChain(job, gpus, backend)
-    sample, reports = (
-        job.sample(reads, reads2, interleaved),
-        Reports([job.open(out), job.open(kreport)]),
-    )
+    sample = job.sample(reads, reads2, interleaved)
+    reports = Reports([job.open(out), job.open(kreport)])
     left, writing = job.scratch() / "the depleted sample", job.enter(ExitStack())
     splitter = Splitter(writing.enter_context(Outputs()), sample.mates, (left, None), (None, None))
     asked = [] if preset is None else presets.listed(preset)

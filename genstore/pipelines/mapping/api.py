@@ -11,8 +11,7 @@ from genstore.io.container import is_container
 from genstore.io.output import Output
 from genstore.io.paths import PathLike, is_file
 from genstore.io.sample import Files, TwoPasses, listed
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
+from genstore.jobs import Job, Usual, job
 from genstore.pipelines.filtering import presets
 from genstore.pipelines.mapping import command, encoder, filters, merging
 from genstore.pipelines.mapping.first_pass import FirstPass
@@ -59,9 +58,6 @@ def map_reads(
     Returns:
         A run whose `seconds` is the job as the paper counts it, with only the mapper's reads
         crossing the link. The row "complete file" of its `compare()` has all of them cross.
-
-    Raises:
-        GenstoreError: For any bad option or file, or if the mapper fails. No output is then left.
     """
     chosen, kind = presets.named(preset), sam.format_of(out, format)
     mode, words = filters.checked_mode(mode, chosen), command.words_of(mapper)

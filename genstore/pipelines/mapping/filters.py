@@ -9,8 +9,7 @@ from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
 from genstore.io.sam import Genome
 from genstore.io.sample import Batch, TwoPasses
-from genstore.jobs.context import Job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline
 from genstore.pipelines.filtering import em_index, nm_index
 from genstore.pipelines.filtering.api import open_em_index, open_nm_indexes
 from genstore.pipelines.filtering.em import EmFilter, EmOptions

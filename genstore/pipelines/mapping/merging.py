@@ -14,11 +14,11 @@ from genstore.errors import GenstoreError
 from genstore.io.child import Child, Chunks
 from genstore.io.sam import Genome, identifier
 from genstore.io.sample import Batch, TwoPasses
-from genstore.jobs.workers import Workers
+from genstore.jobs import Workers
 from genstore.kernels.formats import sam
 from genstore.kernels.formats.fastx import QC_FAIL
 from genstore.kernels.formats.labels import Labels
-from genstore.kernels.formats.sam import Route, Vocabulary
+from genstore.kernels.formats.sam import Settled, Vocabulary
 from genstore.pipelines.mapping.command import Style
 from genstore.pipelines.mapping.first_pass import FirstPass
 from genstore.pipelines.mapping.inspector import Inspector, with_mate_tags
@@ -146,7 +146,7 @@ def merged(
     group_tag = f"\tRG:Z:{group}" if group else ""
     words = Vocabulary(
         Labels.of(list(genome.lengths)),
-        Labels.of([f"{group_tag}\t{PATH_TAG}:Z:{path.name.lower()}" for path in Route]),
+        Labels.of([f"{group_tag}\t{PATH_TAG}:Z:{path.name.lower()}" for path in Settled]),
         np.frombuffer((_STALE_TAGS.replace(" ", "") + "RG" * bool(group)).encode(), np.uint8),
         *(alignments.style or Style(0, False)),
     )
@@ -154,7 +154,7 @@ def merged(
     def formatted(item: tuple[Batch, slice]) -> tuple[memoryview, Iterator[_Gap]]:
         batch, placed = item[0], result._placed(item[1])
         text, bounds = sam.format_records(batch, placed, words)
-        rows = np.flatnonzero(np.repeat(placed.paths == Route.MAPPER, len(batch)))
+        rows = np.flatnonzero(np.repeat(placed.paths == Settled.MAPPER, len(batch)))
         lengths = np.stack([mate.sequences.lengths for mate in batch], axis=1).ravel()
         flags = np.stack([mate.flags & QC_FAIL for mate in batch], axis=1).ravel()[rows]
         flags |= (0x40 << (rows & 1)) * (len(batch) - 1)

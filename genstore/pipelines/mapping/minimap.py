@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import mappy
 
-from genstore.jobs.workers import processes, run_ahead
+from genstore.jobs import processes, run_ahead
 from genstore.pipelines.mapping import tags
 from genstore.pipelines.mapping.tags import SCORINGS, Hit, Scoring
 from genstore.pipelines.short_reads import MAX_FRAGMENT

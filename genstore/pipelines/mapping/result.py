@@ -2,19 +2,16 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genstore.kernels.formats.sam import Placed, Route
+from genstore.deferred import pd
+from genstore.kernels.formats.sam import Placed, Settled
 from genstore.pipelines.filtering.em import EmResult
 from genstore.pipelines.filtering.result import FilterResult
 from genstore.system.result import Result
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_LABELS = [path.name.lower() for path in Route]
+_LABELS = [path.name.lower() for path in Settled]
 
 
 class MapResult(Result):
@@ -41,22 +38,22 @@ class MapResult(Result):
         self._em, self._mates = em, 1 + paired
         self._paths = (
             np.zeros(self.total, np.uint8) if em is None else em.matching.view(np.uint8)
-        )  # 1 is Route.EXACT
+        )  # 1 is Settled.EXACT
         if nm is not None:
-            self._paths[self._paths == Route.MAPPER] = ~nm.matching * np.uint8(Route.NONMATCHING)
+            self._paths[self._paths == Settled.MAPPER] = ~nm.matching * np.uint8(
+                Settled.NONMATCHING
+            )
 
     @property
     def paths(self) -> "pd.Series[str]":
         """For each single read or pair, in input order: "exact", "nonmatching" or "mapper"."""
-        import pandas as pd
-
         codes = self._paths.view(np.int8)
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(_LABELS)), name="path")
 
     @cached_property
     def counts(self) -> Mapping[str, int]:
         """How many took each path."""
-        return {_LABELS[path]: int(np.count_nonzero(self._paths == path.value)) for path in Route}
+        return {_LABELS[path]: int(np.count_nonzero(self._paths == path.value)) for path in Settled}
 
     @property
     def filter_rate(self) -> float:

@@ -6,7 +6,7 @@ Base is the pipeline's `base`. GS and GS-Ext are placements, and the mappers are
 from dataclasses import replace
 from itertools import pairwise
 
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Pipeline
 from genstore.pipelines.filtering.mapper import Load, Mapper
 from genstore.sim.work import Work
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from genstore.errors import CapacityError
 from genstore.io.sample import Batch
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Int64s
+from genstore.io.shelf import let_go
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds import unified_index
 from genstore.kernels.seeds.unified_index import MAX_PIECE_BASES, SCHEME
 from genstore.kernels.sequences.bases import Sequences
@@ -68,6 +68,8 @@ def by_mapping(
         raise CapacityError("the species found have over 2^33 bases; choose abundance 'stats'")
     budget.require("the unified index", _BYTES_PER_SEED * sum(map(len, indexes)))
     index = unified_index.merge(indexes, lengths.tolist())
+    for mapped in indexes:
+        let_go(mapped)
     least_share = (_LEAST_IDENTITY * tally.accuracy) ** SCHEME.k
     priors = by_statistics(database, tally, found).depths + 1e-9
 

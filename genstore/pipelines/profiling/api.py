@@ -11,9 +11,7 @@ from genstore.errors import ConfigError, InputError, choose
 from genstore.io.paths import PathLike
 from genstore.io.reports import one_cell
 from genstore.io.sample import Files, listed
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.profiler import Profiler, rule_of

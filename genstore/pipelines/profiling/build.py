@@ -13,9 +13,8 @@ from genstore.io.container import ContainerWriter
 from genstore.io.genomes import Genomes
 from genstore.io.shelf import Array, Bins, Shelf
 from genstore.io.strains import natural_order
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.seeds import unified_index
 from genstore.kernels.streaming import kmers, sketch_streaming
 from genstore.kernels.streaming.kmers import BIN_SHIFT, BINS, Kmers, Stretch
@@ -27,6 +26,7 @@ from genstore.pipelines.profiling.store import KmerStore, Room, Run, part_kmers,
 _LEAST_K = 12
 _LEVEL_STEP, _LEAST_LEVEL = 10, 30  # Metalign searches its 60-mers at 30, 40, 50 and 60
 _BYTES_PER_KMER = 200  # while a part is tabulated, if all of it is sketched
+_FILING_BYTES_PER_BASE = 24  # of a thread's stretch
 _GROUPS = 256
 # `value` is an entry of a seed index, or `position << 32 | row` for a sketch.
 _OWNED = np.dtype([("value", "<u8"), ("genome", "<u4"), ("copies", "<u2"), ("kin", "<u2")])
@@ -73,6 +73,8 @@ def _build(
         largest = catalogue.genome_names[int(catalogue.genome_lengths.argmax())]
         raise CapacityError(f"the genome {largest} is too large: the limit is 2^32 bases")
     budget.follow(int(catalogue.genome_lengths.sum()))
+    filing = _FILING_BYTES_PER_BASE * min(int(catalogue.genome_lengths.sum()), kmers.STRETCH_BASES)
+    budget.take("filing the k-mers", filing * workers.threads)  # the C library keeps it for reuse
     builder = _Builder(levels, workers, budget)
     builder.read(genomes)
     shares = np.clip(size / np.maximum(catalogue.genome_lengths, 1), chosen.sketch_share, 1)
@@ -168,15 +170,17 @@ class _Builder:
 
     def write(self, writer: ContainerWriter, shares: Array, species: Int64s) -> Int64s:
         """Store all but the catalogue. Returns the size of each genome's sketch."""
-        sizes, threads = self._store.sizes, self._workers.threads
-        self._budget.require("sorting the k-mers", int(sizes.max()) * _BYTES_PER_KMER * threads)
-        most = part_kmers(self._budget.room // 4, threads, _BYTES_PER_KMER, int(sizes.sum()))
+        sizes, workers, budget = self._store.sizes, self._workers, self._budget
+        budget.require("sorting the k-mers", int(sizes.max()) * _BYTES_PER_KMER)
+        if not budget.fits(int(np.sort(sizes)[-workers.threads :].sum()) * _BYTES_PER_KMER):
+            workers = Workers(1)
+        most = part_kmers(budget.room // 4, workers.threads, _BYTES_PER_KMER, int(sizes.sum()))
         limits = (shares * 2.0**63).astype(np.uint64)
         tables = _TableWriter(len(self.levels), len(shares), self._shelf)
         kmer_sizes = np.zeros(BINS, np.int64)
 
         def words() -> Iterator[UInt64s]:
-            for distinct, tabulated, held in self._workers.map(
+            for distinct, tabulated, held in workers.map(
                 lambda bins: self._part(bins, limits, species), parts(sizes, most)
             ):
                 held["value"] += np.uint64(tables.rows)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from genstore.io.catalogue import Catalogue
 from genstore.io.container import open_container
 from genstore.io.paths import PathLike
-from genstore.kernels.compiling.jit import Int32s, UInt64s
+from genstore.kernels.arrays import Int32s, UInt64s
 from genstore.kernels.streaming.kmers import BINS, KMER, Kmers
 from genstore.kernels.streaming.sketch_streaming import Tables
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.intersection import locate
 from genstore.kernels.streaming.kmers import BIN_SHIFT, KMER, Kmers

@@ -5,10 +5,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from genstore import quantities
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Job, Pipeline, Usual, job
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds.unified_index import SCHEME
 from genstore.pipelines.profiling import graphs, hardware, presets
 from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload

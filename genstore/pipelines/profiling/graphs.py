@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 
 from genstore.errors import ConfigError, choose
-from genstore.jobs.pipeline import Pipeline
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Pipeline
+from genstore.kernels.arrays import Int64s
 from genstore.pipelines.profiling import hardware
 from genstore.sim.graph import Dataset, Stage, Store
 from genstore.sim.unit import Unit

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.kernels.compiling.jit import Flags, Int32s
+from genstore.kernels.arrays import Flags, Int32s
 from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.search import Tally
 

@@ -9,9 +9,8 @@ import numpy as np
 from genstore import quantities
 from genstore.errors import ConfigError, warn
 from genstore.io.sample import Sample, TwoPasses
-from genstore.jobs.context import Job
-from genstore.jobs.pipeline import Pipeline
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Job, Pipeline
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.streaming.kmers import BINS
 from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.abundance import Abundance, by_mapping, by_statistics

@@ -1,11 +1,12 @@
 """What profiling found in each sample, as tables and in other tools' formats."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from genstore.deferred import pd
 from genstore.io import reports
 from genstore.io.table import as_csv
 from genstore.pipelines.profiling.abundance import Abundance
@@ -13,9 +14,6 @@ from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.presence import Call, Presence
 from genstore.pipelines.profiling.search import Tally
 from genstore.system.result import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _EVIDENCE = ["sample", "taxid", "species", "genome", "containment", "identity", "aligned_fraction"]
 _SPECIES = [*_EVIDENCE, "depth", "reads", "read_abundance", "abundance"]
@@ -168,6 +166,4 @@ def _shares(amounts: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _frame(rows: Iterator[list[Any]], columns: list[str]) -> "pd.DataFrame":
-    import pandas as pd
-
     return pd.DataFrame(list(rows), columns=columns)

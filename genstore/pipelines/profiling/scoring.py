@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError, choose
 from genstore.io.reports import cami_sample_ids, read_cami
 from genstore.io.taxonomy import MAIN_RANKS
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Shares = Mapping[int, float]
 
@@ -24,8 +22,6 @@ def score_profile(profile: Any, truth: Any, *, rank: str = "species") -> "pd.Dat
     Args:
         profile, truth: A run of `profile`, a CAMI file, or a mapping from taxids to abundances.
     """
-    import pandas as pd
-
     rank = choose("rank", rank, [*MAIN_RANKS, "domain"]).replace("domain", "superkingdom")
     found, true = _samples(profile, rank), _samples(truth, rank)
     if len(true) == 1:

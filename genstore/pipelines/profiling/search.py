@@ -9,9 +9,8 @@ import numpy as np
 
 from genstore.io.sample import Batch
 from genstore.io.shelf import let_go
-from genstore.jobs.budget import Budget
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Budget, Workers
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.sequences.overlaps import without_overlap
 from genstore.kernels.streaming import kmers, sketch_streaming
 from genstore.kernels.streaming.counting import Counted
@@ -109,6 +108,7 @@ class KmerSearch:
     ) -> None:
         self._database, self._kept_counts, self._workers = database, kept_counts, workers
         self._room, self._sorting_bytes = Room(budget.room * 3 // 4), budget.room // 4
+        self._is_limited = budget.limited
         self._stores: list[tuple[KmerStore, Counted]] = []  # with the k-mers that reads start with
         self._tallies: list[Tally] = []
 
@@ -166,7 +166,8 @@ class KmerSearch:
 
     def _search(self, most: int, part: tuple[range, Kmers]) -> list[_Found]:
         found = [self._search_one(*each, most, *part) for each in self._stores]
-        let_go(part[1])
+        for mapped in (part[1], *(self._database.tables if self._is_limited else ())):
+            let_go(mapped)
         return found
 
     def _search_one(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genstore.io.shelf import Array, Shelf, Spilled
-from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.sequences.bases import Sequences
 from genstore.kernels.streaming import counting, kmers
 from genstore.kernels.streaming.counting import Counted

@@ -5,9 +5,7 @@ from typing import Unpack
 
 from genstore import quantities
 from genstore.errors import CapacityError
-from genstore.jobs.context import Job, Usual
-from genstore.jobs.entry import job
-from genstore.jobs.pipeline import Pipeline
+from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.kernels.cuda.backends import open_devices
 from genstore.kernels.cuda.suffixes import operations_on
 from genstore.pipelines.suffixes import costs, text
@@ -19,12 +17,7 @@ from genstore.stages import Exchange, Rounds
 
 @job(inputs="data")
 def suffix_array(
-    job: Job,
-    data: text.Data,
-    gpus: int = 1,
-    *,
-    backend: str = "auto",
-    **usual: Unpack[Usual],
+    job: Job, data: text.Data, gpus: int = 1, *, backend: str = "auto", **usual: Unpack[Usual]
 ) -> Pipeline:
     """Sort all suffixes of a text by prefix doubling on simulated GPUs.
 

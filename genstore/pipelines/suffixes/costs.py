@@ -2,13 +2,8 @@
 
 import enum
 
-from genstore.stages import (
-    RANDOM_READS_PER_S,
-    RANDOM_WRITES_PER_S,
-    SPLIT,
-    V100_BYTES_PER_S,
-    Operation,
-)
+from genstore import stages
+from genstore.stages import Operation
 
 # The peak, in a segmented sort: the suffix array and its inverse (8), suffixes with their ranks,
 # keys and places (16), and the sort's second buffers (16).
@@ -35,7 +30,7 @@ class DoublingStep(enum.StrEnum):
 
 def real_bytes(letters: int, gpus: int) -> int:
     """Of the host's memory at most, measured on texts of one letter, whose suffixes all stay."""
-    return letters * (30 if gpus == 1 else 50)
+    return letters * (26 if gpus == 1 else 35)
 
 
 def _radix_bytes(key_bytes: int) -> int:
@@ -44,12 +39,14 @@ def _radix_bytes(key_bytes: int) -> int:
 
 
 # A pass of a radix sort and a compaction each count, scan and move: three launches.
-KMERS = Operation("kmers_sorted", V100_BYTES_PER_S / (1 + 12 + _radix_bytes(8)), 40e6, 1 + 8 * 3)
-SORTED = Operation("ranks_sorted", V100_BYTES_PER_S / _radix_bytes(4), 100e6, 4 * 3)
-MERGED = Operation("merged", V100_BYTES_PER_S / (2 * 12), 200e6, 2)  # in each two-way pass
-RANKED = Operation("ranked", V100_BYTES_PER_S / (8 + 3 * 4), 500e6, 3)
-COMPACTED = Operation("compacted", V100_BYTES_PER_S / (4 + 2 * 8 + 4), 400e6, 3)
-WRITTEN = Operation("ranks_written", RANDOM_WRITES_PER_S, 110e6, 1)
-READ = Operation("ranks_read", RANDOM_READS_PER_S, 130e6, 1)
+KMERS = Operation(
+    "kmers_sorted", stages.V100_BYTES_PER_S / (1 + 12 + _radix_bytes(8)), 40e6, 1 + 8 * 3
+)
+SORTED = Operation("ranks_sorted", stages.V100_BYTES_PER_S / _radix_bytes(4), 100e6, 4 * 3)
+MERGED = Operation("merged", stages.V100_BYTES_PER_S / (2 * 12), 200e6, 2)  # in each two-way pass
+RANKED = Operation("ranked", stages.V100_BYTES_PER_S / (8 + 3 * 4), 500e6, 3)
+COMPACTED = Operation("compacted", stages.V100_BYTES_PER_S / (4 + 2 * 8 + 4), 400e6, 3)
+WRITTEN = Operation("ranks_written", stages.RANDOM_WRITES_PER_S, 110e6, 1)
+READ = Operation("ranks_read", stages.RANDOM_READS_PER_S, 130e6, 1)
 
-OPERATIONS = (KMERS, SORTED, MERGED, RANKED, COMPACTED, SPLIT, WRITTEN, READ)
+OPERATIONS = (KMERS, SORTED, MERGED, RANKED, COMPACTED, stages.SPLIT, WRITTEN, READ)

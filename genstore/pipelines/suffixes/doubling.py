@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt32s
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s
 from genstore.kernels.cuda.multisplit import multisplit
 from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.suffixes.kmers import Alphabet

@@ -3,19 +3,17 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError
-from genstore.kernels.compiling.jit import Bytes, Int64s, UInt32s
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s
 from genstore.kernels.suffixes import ranking
 from genstore.pipelines.suffixes.text import Letters, Text, as_letters
 from genstore.system.result import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Positions = NDArray[np.signedinteger[Any]]
 
@@ -71,8 +69,6 @@ class SuffixArray(np.ndarray[tuple[int], np.dtype[np.signedinteger[Any]]], Resul
 
     def locate(self, pattern: Letters | str) -> "pd.DataFrame":
         """The matches of `find`, each as its `sequence`'s name and its `start` there, from 0."""
-        import pandas as pd
-
         found, names = self.find(pattern), self._text.names or ["text"]
         numbers = self._sequences_of(found)
         starts = found - self._text.starts[numbers]

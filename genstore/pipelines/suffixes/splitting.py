@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Int64s, UInt64s
+from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.devices.seam import Buffer
 from genstore.kernels.suffixes.operations import Operations
 

@@ -9,7 +9,7 @@ import numpy as np
 from genstore.errors import ConfigError, InputError
 from genstore.io.fastx import FastxReader
 from genstore.io.paths import PathLike
-from genstore.kernels.compiling.jit import Bytes, Int64s
+from genstore.kernels.arrays import Bytes, Int64s
 from genstore.kernels.suffixes.kmers import upper_case
 
 Letters: TypeAlias = bytes | bytearray | memoryview | Bytes

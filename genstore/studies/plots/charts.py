@@ -3,18 +3,14 @@
 import math
 from collections.abc import Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.deferred import Axes, Figure, pd
 from genstore.studies.plots import style
 from genstore.studies.plots.style import number, plain
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_LABELLED_BARS = 30
 _MOST_TICKS = 12

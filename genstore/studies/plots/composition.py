@@ -1,21 +1,18 @@
 """The taxa of one sample or of several, as stacked bars."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from genstore import quantities
+from genstore.deferred import Figure
 from genstore.errors import ConfigError
 from genstore.pipelines.classifying.result import ClassifyResult
 from genstore.pipelines.profiling.result import ProfileResult
 from genstore.studies.plots import charts, style
 from genstore.studies.plots.runs import named_runs
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LEAST_LABELLED_PERCENT = 4
 

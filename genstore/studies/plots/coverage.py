@@ -1,15 +1,11 @@
 """How much of each genome a sample covers, and how evenly (thesis, Figures 7.2 and 7.3)."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from genstore.deferred import Figure
 from genstore.errors import ConfigError
 from genstore.studies.plots import style
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _BINS = 300
 _MOST_GENOMES = 30

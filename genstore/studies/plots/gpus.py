@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from genstore import quantities
+from genstore.deferred import Axes, Figure, pd
 from genstore.errors import CapacityError, ConfigError
 from genstore.gpu.config import DEFAULT_GPUS
 from genstore.gpu.rings import find_rings
 from genstore.gpu.topology import SWITCH, Topology
-from genstore.jobs.context import Job
+from genstore.jobs import Job
 from genstore.pipelines.collectives import estimate_collective
 from genstore.sim.collective import STRATEGIES, kind_named, strategy_named
 from genstore.studies.plots import charts, style
 from genstore.system.config import Settings
 from genstore.system.gpus import TopologyChoice, topology
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_DRAWN_SIDE_BY_SIDE = 4
 _SIZES = tuple(2**power for power in range(16, 37, 2))
@@ -93,8 +90,6 @@ def plot_throughput(
 
     There is a line for each strategy that suits the machine, as far as the sizes fit its memory.
     """
-    import pandas as pd
-
     with Job({"machine": machine, "settings": settings}) as job:
         kind, gpu = kind_named(kind), job.system.gpu_config
     links = gpu.links if gpus is None else gpu.first(gpus)

@@ -1,20 +1,16 @@
 """Plots of runs: where time and energy go, and what each placement gains."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from genstore.deferred import Axes, Figure
 from genstore.errors import ConfigError
 from genstore.studies.plots import charts, style
 from genstore.studies.plots.style import PALETTE, number, plain
 from genstore.studies.plots.sweeps import plot_sweep
 from genstore.system.run import Run
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _LEAST_ENERGY_SHARE = 0.001
 _MOST_STEPS = 16

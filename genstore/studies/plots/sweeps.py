@@ -1,22 +1,19 @@
 """Plots of a sweep's table. Its keys are the columns before `seconds`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from genstore.deferred import Axes, Figure
 from genstore.errors import ConfigError
 from genstore.studies.answers import check_columns, numbers, pareto_front
 from genstore.studies.plots import charts, style
 from genstore.studies.plots.style import PALETTE, number, plain
 from genstore.studies.sweeps import keys
 from genstore.studies.sweeps.points import key_columns
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _LABELS = {
     "seconds": "{} time (s)",

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from statistics import mean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-import genstore as gs
-from genstore.ssd.config import MAP_ENTRY_BYTES
+from genstore.deferred import Figure
+from genstore.pipelines.filtering.estimate import estimate_filter
+from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
 from genstore.ssd.layout import map_bytes
 from genstore.studies.plots import charts, style
 from genstore.studies.reproduction.paper import Claim, Fit, Paper
 from genstore.system import hosts
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from genstore.system.run import Run
 
 _DRIVES = ("ssd-l", "ssd-m", "ssd-h")
 _SOFTWARE = "minimap2-paper"
@@ -29,9 +28,9 @@ _SIZES: dict[str, dict[str, Any]] = {
 
 
 @cache
-def _run(mode: str, host: str, ssd: str, times: int = 1, filtered: float | None = None) -> gs.Run:
+def _run(mode: str, host: str, ssd: str, times: int = 1, filtered: float | None = None) -> Run:
     reads, share = times * _READS_BYTES[mode], filtered or _FILTERED[mode]
-    return gs.estimate_filter(
+    return estimate_filter(
         mode=mode, reads=reads, filtered=share, ssd=ssd, host=host, **_SIZES[mode]
     )
 
@@ -54,7 +53,7 @@ def _logic() -> pd.DataFrame:
 
 
 def _map_entries() -> float:
-    drive = gs.SsdConfig(channels=1, dies_per_channel=1, page_bytes=16_000, pages_per_block=750)
+    drive = SsdConfig(channels=1, dies_per_channel=1, page_bytes=16_000, pages_per_block=750)
     return map_bytes(drive, 30 * 10**9) / MAP_ENTRY_BYTES
 
 
@@ -79,7 +78,7 @@ def _figure(mode: str, title: str, table: Callable[[str, str], pd.DataFrame]) ->
     return figure
 
 
-def _times(runs: Mapping[str, gs.Run], systems: Mapping[str, str]) -> pd.DataFrame:
+def _times(runs: Mapping[str, Run], systems: Mapping[str, str]) -> pd.DataFrame:
     seconds = pd.DataFrame({label: run.compare()["seconds"] for label, run in runs.items()})
     return seconds.loc[list(systems)].rename(index=systems).T
 

@@ -1,16 +1,13 @@
 """Gossip: chapter 4 of the multi-GPU thesis. Its "GB/s" for collectives are GiB/s."""
 
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
+from genstore.deferred import Figure
 from genstore.gpu.config import P100_NVLINK_BYTES_PER_S
 from genstore.pipelines.collectives import estimate_collective
 from genstore.studies.plots import style
 from genstore.studies.plots.gpus import plot_throughput, plot_topology
 from genstore.studies.reproduction.paper import Claim, Fit, Kind, Paper
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @cache

@@ -4,16 +4,18 @@ import math
 import tempfile
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-import genstore as gs
+from genstore.deferred import Figure
+from genstore.pipelines.insider import applications
+from genstore.programs.baselines import baselines
+from genstore.programs.drive import Insider
+from genstore.programs.program import program
 from genstore.studies.plots import charts, style
 from genstore.studies.reproduction.paper import Claim, Paper
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from genstore.system.run import Run
 
 _GB = 1e9
 
@@ -38,9 +40,9 @@ _TENANT_BYTES, _SMALLER = 12 * _GB, 100
 
 
 @cache
-def _run(name: str) -> gs.Run:
+def _run(name: str) -> Run:
     """An application on 2 MB of its data, projected to 30 GB."""
-    application = gs.application(name)
+    application = applications.application(name)
     with tempfile.TemporaryDirectory(prefix="genstore-") as folder:
         application.generate(data := Path(folder, name), "2 MB")
         run = application.run(data, **_PARAMS.get(name, {}))
@@ -49,7 +51,7 @@ def _run(name: str) -> gs.Run:
 
 @cache
 def _systems() -> pd.DataFrame:
-    return pd.concat({name: gs.baselines(_run(name)) for name in _BOTTLENECKS})
+    return pd.concat({name: baselines(_run(name)) for name in _BOTTLENECKS})
 
 
 def _column(column: str, lanes: int) -> pd.DataFrame:
@@ -76,8 +78,11 @@ def _over_arm() -> float:
 @cache
 def _rates() -> pd.DataFrame:
     """GB/s against the paper's seconds. The link is x16, or pass-through could not have 8 GB/s."""
-    statistics, sql = gs.application("statistics", columns=2**14), gs.application("sql")
-    copy = gs.program(lambda data, out: out.write(data.read()), name="pass_through")
+    statistics, sql = (
+        applications.application("statistics", columns=2**14),
+        applications.application("sql"),
+    )
+    copy = program(lambda data, out: out.write(data.read()), name="pass_through")
     programs = [
         (statistics.program, "rows", {}),
         (sql.program, "table", sql.params),
@@ -86,7 +91,7 @@ def _rates() -> pd.DataFrame:
     throttles = {f"units.{name}.rates.{name}_bytes": rate for name, (rate, _) in _TENANTS.items()}
     with (
         tempfile.TemporaryDirectory(prefix="genstore-") as folder,
-        gs.Insider(settings={"ssd.link_lanes": 16, **throttles}) as drive,
+        Insider(settings={"ssd.link_lanes": 16, **throttles}) as drive,
     ):
         statistics.generate(Path(folder, "rows"), 2**20)
         sql.generate(Path(folder, "table"), 2**20)

@@ -1,9 +1,10 @@
 """Chapters 8 and 9 of the multi-GPU thesis: MetaCache's tables, and its queries on a DGX-1."""
 
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from genstore.jobs.pipeline import Pipeline
+from genstore.deferred import Figure, pd
+from genstore.jobs import Pipeline
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying import graphs
 from genstore.pipelines.classifying.graphs import Counts, GpuTables
@@ -13,9 +14,6 @@ from genstore.sim.graph import Dataset
 from genstore.studies.plots import charts
 from genstore.studies.reproduction.paper import Claim, Fit, Paper
 from genstore.system.config import SystemConfig
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _READS, _BATCHES = 10_000_000, 200  # Table 9.2
 _HEADER_BYTES = 40  # assumed
@@ -62,8 +60,6 @@ def _reads_a_minute(name: str, gpus: int) -> float:
 
 
 def _queries() -> "Figure":
-    import pandas as pd
-
     speeds = {f"{n} GPUs": {s: _reads_a_minute(s, n) / 1e6 for s in _SETS} for n in _DATABASE_BYTES}
     return charts.bars(pd.DataFrame(speeds), "million reads a minute", "Queries of RefSeq 202")
 

@@ -2,19 +2,18 @@
 
 from functools import cache
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-import genstore as gs
+from genstore.deferred import Figure
+from genstore.pipelines.profiling.estimate import estimate_profile
 from genstore.pipelines.profiling.hardware import COMPARED_PER_S
-from genstore.ssd.config import MAP_ENTRY_BYTES
+from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
 from genstore.ssd.layout import map_bytes
 from genstore.studies.plots import charts
 from genstore.studies.reproduction.paper import Claim, Fit, Paper
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from genstore.system.run import Run
 
 _DRIVES = {"SSD-C": "ssd-c", "SSD-P": "ssd-p"}
 _SYSTEMS: dict[str, dict[str, str]] = {
@@ -31,12 +30,12 @@ _GIB = 2**30
 
 
 @cache
-def _run(system: str, ssd: str, **changes: Any) -> "gs.Run":
+def _run(system: str, ssd: str, **changes: Any) -> "Run":
     settings = {"drives": changes.pop("drives", 1)}
     if "dram_gib" in changes:
         settings["host.dram_bytes"] = changes.pop("dram_gib") * _GIB
     options: dict[str, Any] = _SYSTEMS[system] | changes
-    return gs.estimate_profile(ssd=ssd, settings=settings, **options)
+    return estimate_profile(ssd=ssd, settings=settings, **options)
 
 
 def _over(system: str, ssd: str, **changes: Any) -> float:
@@ -50,7 +49,7 @@ def _logic(column: str) -> float:
 
 
 def _blocks() -> float:
-    ssd = gs.SsdConfig.preset("ssd-c")
+    ssd = SsdConfig.preset("ssd-c")
     return map_bytes(ssd, 4 * 2**40) / MAP_ENTRY_BYTES * ssd.planes_per_die
 
 

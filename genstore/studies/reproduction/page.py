@@ -1,12 +1,10 @@
 """The scorecard for people: as text for a terminal, and as the tables of a page."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from genstore.deferred import pd
 from genstore.studies.plots.style import number
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def as_text(card: "pd.DataFrame") -> str:

@@ -4,31 +4,21 @@ import importlib
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from tqdm import tqdm
 
+from genstore.deferred import pd
 from genstore.errors import ConfigError, OutputError, choose
 from genstore.io.paths import PathLike, display_name
 from genstore.io.progress import progress_bar
 from genstore.io.table import as_csv
-from genstore.jobs.context import Job, Limits
-from genstore.jobs.entry import task
+from genstore.jobs import Job, Limits, task
 from genstore.studies.plots import style
 from genstore.studies.reproduction import page
 from genstore.studies.reproduction.paper import Claim, Paper
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-MODULES = [
-    "genstore",
-    "metastore",
-    "insider",
-    "gossip",
-    "suffixes",
-    "metacache",
-]
+MODULES = ["genstore", "metastore", "insider", "gossip", "suffixes", "metacache"]
 
 
 def load(name: str) -> Paper:
@@ -58,8 +48,6 @@ def reproduce(
         For each `id`: `published`, `simulated`, `error_pct`, `kind` and `note`; then `verdict`,
         `tolerance_pct`, the parameter that was `fitted` to it, and where and what it is.
     """
-    import pandas as pd
-
     names = MODULES if papers is None else [papers] if isinstance(papers, str) else papers
     chosen = list({id(paper): paper for paper in map(load, names)}.values())
     if not chosen:

@@ -1,23 +1,22 @@
 """Chapter 5 of the multi-GPU thesis: the suffix array of a human genome on a DGX-1."""
 
 from functools import cache
-from typing import TYPE_CHECKING
 
-import genstore as gs
+from genstore.deferred import Figure
+from genstore.pipelines.suffixes.api import suffix_array
+from genstore.studies.examples import example
 from genstore.studies.plots import charts
 from genstore.studies.reproduction.paper import Claim, Paper
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from genstore.system.run import Run
 
 _GENOME = "3104 MB"
 _DGX_1 = {"gpu.preset": "dgx-1", "gpu.memory_bytes": "16 GiB"}  # Section 5.5
 
 
 @cache
-def _human() -> gs.Run:
-    piece = gs.example("human_chr20_piece.fa.gz")
-    return gs.suffix_array(piece, 8, backend="cpu", settings=_DGX_1).replay(scale={"text": _GENOME})
+def _human() -> Run:
+    piece = example("human_chr20_piece.fa.gz")
+    return suffix_array(piece, 8, backend="cpu", settings=_DGX_1).replay(scale={"text": _GENOME})
 
 
 def _steps() -> "Figure":

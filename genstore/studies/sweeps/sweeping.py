@@ -56,7 +56,7 @@ class Sweep:
         parameters = recipe.parameters if recipe else None
         if recipe is None or parameters is not None:
             check_kernel_keys(self._points, parameters)
-        graphs = tasks.other_graphs(record) if record else {}
+        graphs = record.other_graphs if record else {}
         for number, point in enumerate(self._points):
             point.options = {k: self._loaded(k, value) for k, value in point.options.items()}
             # The function that made a run may offer variants that the run does not hold.
@@ -72,7 +72,7 @@ class Sweep:
             with _noting_failure(shape):
                 changed = recipe.changed(shape.first.kernel, shape.first.gpu_settings)
                 # Nothing tells whether a function of the user's still does what it did.
-                is_ours = record and changed.function.__module__.startswith("genstore.")
+                is_ours = record and str(changed.function.__module__).startswith("genstore.")
                 key = self._key(changed) if is_ours else None
                 found = self._cache.run(key) if key else None
                 if found and (stamp := found[1].pop(_STAMP)) == self._stamp(changed, stamp[0]):

@@ -10,7 +10,7 @@ from genstore.jobs.recipe import Recipe
 from genstore.jobs.signals import raise_interruption
 from genstore.studies.sweeps.cache import Figures, digest
 from genstore.studies.sweeps.points import Point
-from genstore.system import simulation, summary
+from genstore.system import summary
 from genstore.system.io_run import IoRun
 from genstore.system.placement import WORDS
 from genstore.system.record import Record
@@ -69,7 +69,7 @@ class _Replayer:
         if (size := digest(scale)) not in self._scaled:
             self._scaled = {size: changed_record(self._record, scale=scale)}
         record = changed_record(self._scaled[size], **options)
-        cost = _cost(_variant(record, point.variant))
+        cost = _variant(record, point.variant).play()
         if (system := digest(size, record.config)) not in self._yardsticks:
             self._yardsticks[system] = cost if cost.served else _yardstick(record)
         yardstick = self._yardsticks[system]
@@ -87,15 +87,10 @@ class _Replayer:
         return dict(zip(FIGURES, values, strict=True)) | result_figures(served)
 
 
-def other_graphs(record: Record) -> dict[str, Record]:
-    base = {"base": replace(record, trace=record.base, placement="host")} if record.base else {}
-    return base | {name: replace(record, trace=trace) for name, trace in record.variants.items()}
-
-
 def _variant(record: Record, name: str | None) -> Record:
     if name is None:
         return record
-    if name not in (graphs := other_graphs(record)):
+    if name not in (graphs := record.other_graphs):
         raise unknown("placement or variant", name, [*WORDS, *graphs])
     return graphs[name]
 
@@ -103,10 +98,6 @@ def _variant(record: Record, name: str | None) -> Record:
 def _yardstick(record: Record) -> Cost | None:
     """As in `Run.compare`: `base`, or else the same work on the host."""
     try:
-        return _cost(replace(record, trace=record.base or record.trace, placement="host"))
+        return replace(record, trace=record.base or record.trace, placement="host").play()
     except ConfigError:
         return None
-
-
-def _cost(record: Record) -> Cost:
-    return simulation.replay(record.trace, record.config, record.placement)

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from genstore.jobs.workers import Workers
-from genstore.kernels.compiling.jit import Int64s
+from genstore.jobs import Workers
+from genstore.kernels.arrays import Int64s
 from genstore.kernels.cuda import building
 from genstore.kernels.cuda.bucket_table import table_on
 from genstore.kernels.cuda.chain import CudaChain

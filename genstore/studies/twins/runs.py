@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from genstore.kernels.compiling.jit import Bytes
+from genstore.kernels.arrays import Bytes
 from genstore.kernels.devices.seam import Devices
 from genstore.pipelines.multi_value_table import MultiValueTable
 from genstore.pipelines.suffixes import api as suffixes

@@ -11,8 +11,7 @@ from genstore import quantities
 from genstore.config import Config
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike
-from genstore.jobs.context import Job
-from genstore.jobs.entry import job
+from genstore.jobs import Job, job
 from genstore.programs import PIECE_BYTES, Inputs, Resources
 from genstore.programs.program import Program, program
 from genstore.system.run import Run

@@ -9,7 +9,7 @@ import numpy as np
 
 from genstore.errors import ConfigError, InputError
 from genstore.kernels.applications.analytics import decode_rle8
-from genstore.kernels.compiling.jit import Int64s
+from genstore.kernels.arrays import Int64s
 from genstore.pipelines.insider.applications.base import INSTRUCTIONS_PER_S, Application, Draw
 from genstore.programs import Inputs, Outlet, Queue, Resources, Source, extents_of, measured
 from genstore.programs.program import Program

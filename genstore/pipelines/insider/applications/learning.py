@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from genstore import quantities
+from genstore.deferred import pd
 from genstore.errors import ConfigError, InputError
 from genstore.kernels.applications.analytics import MAX_FEATURE, squared_distances
 from genstore.pipelines.insider.applications.base import (
@@ -107,8 +108,6 @@ class Knn(Application):
         return on_host(select, 5 / 8, record=record, params="k", state=start)
 
     def _answer(self, data: bytes) -> Any:
-        import pandas as pd
-
         return pd.DataFrame(np.frombuffer(data, self._NEIGHBOUR))
 
 
@@ -212,8 +211,6 @@ class Relief(Application):
         return 2 * extents, {"samples": samples}
 
     def _answer(self, data: bytes) -> Any:
-        import pandas as pd
-
         numbers = np.frombuffer(data, "<i4")
         kept, samples = np.split(numbers[1:], [numbers[0]])
         return pd.DataFrame(samples.reshape(-1, 1 + len(kept)), columns=["hit", *kept.tolist()])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from genstore.config import option
+from genstore.deferred import pd
 from genstore.errors import ConfigError
 from genstore.kernels.applications import analytics
 from genstore.pipelines.insider.applications.base import (
@@ -107,8 +108,6 @@ class Statistics(Application):
         return on_host(average, 10 / self._REDUCED.itemsize, record=self._REDUCED)
 
     def _answer(self, data: bytes) -> Any:
-        import pandas as pd
-
         return pd.DataFrame(np.frombuffer(data, self._ROW))
 
 
@@ -166,8 +165,6 @@ class Sql(Application):
         return on_host(group, 100 / self._RECORD.itemsize, record=self._RECORD, state=Counter)
 
     def _answer(self, data: bytes) -> Any:
-        import pandas as pd
-
         groups = np.frombuffer(data, self._GROUP)
         names = [name.decode(errors="backslashreplace") for name in groups["round"].tolist()]
         return pd.DataFrame({"round": names, "score": groups["score"]})

@@ -7,48 +7,43 @@ from typing import Any
 
 import genstore
 from genstore.cli.commands import say_timed
-from genstore.cli.options import add_limits
+from genstore.cli.options import add_limits, adder
 from genstore.errors import ConfigError
 
 
 def add_build(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("genomes", metavar="GENOME", nargs="+", help="FASTA files, folders, or a list of paths")
-    add("--for", dest="kind", metavar="profile|classify")
+    add = adder(command)
+    add("genomes GENOME", "FASTA files, folders, or a list of paths", nargs="+")
+    add("--for profile|classify", dest="kind")
     add_taxonomy(add, required=True)
-    add("-o", "--out", metavar="DB")
-    add(
-        "--dry-run",
-        action="store_true",
-        help="print the table of genomes as CSV, and build nothing",
-    )
-    add("--preset", metavar="default|paper", help="paper: the published settings")
-    add("--k", "-k", metavar="K", help="the length of a k-mer (profile: 60,50,40,30; classify: 16)")
-    add = command.add_argument_group("for classify").add_argument
+    add("-o --out DB")
+    add("--dry-run", "print the table of genomes as CSV, and build nothing", action="store_true")
+    add("--preset default|paper", "paper: the published settings")
+    add("--k -k K", "the length of a k-mer (profile: 60,50,40,30; classify: 16)")
+    add = adder(command, "for classify")
     add_sketching(add)
-    add("--partitions", metavar="N", help="of whole sequences; --memory may call for more")
-    add("--add-to", metavar="DB", help="start from this database, which may be the output too")
+    add("--partitions N", "of whole sequences; --memory may call for more")
+    add("--add-to DB", "start from this database, which may be the output too")
     add_backend(add)
     add_limits(command)
 
 
 def add_taxonomy(add: Any, required: bool = False) -> None:
-    add("--taxonomy", required=required, metavar="DIR", help="NCBI's dump, or GTDB's lineages")
-    add("--taxids", metavar="TABLE", help="a file's or a sequence's name, and its taxid")
+    add("--taxonomy DIR", "NCBI's dump, or GTDB's lineages", required=required)
+    add("--taxids TABLE", "a file's or a sequence's name, and its taxid")
 
 
 def add_sketching(add: Any) -> None:
-    add("--window", metavar="BASES", help="default: 127")
+    add("--window BASES", "default: 127")
     add(
-        "--sketch-size",
-        metavar="N",
-        help="the k-mers that stand for a window (default: 16); to profile, for a genome (10000)",
+        "--sketch-size N",
+        "the k-mers that stand for a window (default: 16); to profile, for a genome (10000)",
     )
-    add("--max-locations", metavar="N", help="of a feature in a partition (default: 254)")
+    add("--max-locations N", "of a feature in a partition (default: 254)")
 
 
 def add_backend(add: Any) -> None:
-    add("--backend", metavar="auto|cpu|cuda", help="auto (default) takes a GPU if one is usable")
+    add("--backend auto|cpu|cuda", "auto (default) takes a GPU if one is usable")
 
 
 def build(options: dict[str, Any]) -> None:

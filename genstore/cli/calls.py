@@ -1,0 +1,73 @@
+"""`genstore classify` and `genstore score`."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import genstore
+from genstore.cli import commands
+from genstore.cli.building import add_backend, add_sketching, add_taxonomy
+from genstore.cli.options import PAIRS, add_sample, add_simulating, adder
+
+
+def add_classify(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("database DB", "from `genstore build`; with --taxonomy, a folder or A,B")
+    add_sample(command)
+    add("-o --out CALLS", "a line for each read; - is standard output")
+    add("--preset default|paper", "default: the database's")
+    add("--min-hits N", "what a call needs (default: 5, more for long reads)")
+    add("--coverage-filter SHARE", "remove the least covered genomes, such as 0.1")
+    add("--gpus N", "simulated GPUs (default: the fewest that hold the database)")
+    add_backend(add)
+    add = adder(command, "the sample's composition")
+    add("--kreport FILE", "a Kraken report")
+    add("--cami FILE", "a CAMI profile")
+    add("--krona FILE", "text for Krona")
+    add("--composition FILE.csv", "each taxon's reads and share at --rank")
+    add("--rank RANK", "default: species")
+    add(
+        "--expected TAXON=SHARE,...",
+        "a mixture's recipe to compare with, such as '9913=0.35,Ovis aries=0.65'",
+        **PAIRS,
+    )
+    add("--coverage-plot FILE", "each genome's coverage, as .png, .svg or .pdf")
+    add = adder(command, "building on the fly, from genomes in DB's place")
+    add_taxonomy(add)
+    add("--k -k K", "the length of a k-mer (default: 16)")
+    add_sketching(add)
+    add("--bucket-size N", "locations in a slot, from 1 to 8 (default: 4)")
+    add("--layout soa|aos", "of the hash table (default: soa)")
+    add_simulating(command)
+
+
+def classify(options: dict[str, Any]) -> None:
+    plot = options.pop("coverage_plot", None)
+
+    def plotting(**rest: Any) -> "genstore.Run":
+        from genstore.errors import choose
+        from genstore.io.output import job_outputs
+        from genstore.studies.plots import style
+
+        suffix = choose("plot format", Path(plot).suffix, style.IMAGE_FORMATS)
+        with job_outputs() as outputs:
+            image = outputs.open(plot)
+            run = genstore.classify(**rest)
+            image.write(style.image(genstore.plot_coverage(run), suffix))
+        return run
+
+    function = partial(genstore.classify, keep_calls=False) if plot is None else plotting
+    commands.simulate(function, options)
+
+
+def add_score(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("calls CALLS", "from `genstore classify` or Kraken")
+    add("truth TRUTH", "a table of each read's name and true taxid")
+    add("--taxonomy DIR", "one that has the true taxa too", required=True)
+    add("--database DB", "sensitivity is then over the taxa that it has")
+
+
+def score(options: dict[str, Any]) -> None:
+    print(genstore.score_calls(**options).to_string(float_format="{:.3%}".format, na_rep="-"))

@@ -1,0 +1,74 @@
+"""`genstore profile` and `genstore score-profile`."""
+
+import argparse
+
+import genstore
+from genstore.cli.commands import Options, simulate
+from genstore.cli.options import add_interleaved, add_simulating, adder
+from genstore.errors import ConfigError
+
+
+def add_profile(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("database DB", "from `genstore build --for profile`")
+    add(
+        "reads READS",
+        "FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
+        nargs="?",
+        default=None,
+    )
+    add("reads2 READS2", "the second mates", nargs="?", default=None)
+    add(
+        "--sample",
+        "in place of READS, once for each sample: all share one pass over the database",
+        dest="samples",
+        action="append",
+        nargs="+",
+        metavar=("NAME READS", "READS2"),
+    )
+    add_interleaved(command)
+    add("--abundance map|stats", "place the reads (default), or use k-mer counts")
+    add("-o --out OUT", "a CAMI profile; - is standard output", required=True)
+    add("--table CSV", "a row for each species, with the evidence")
+    add("--kreport FILE", "a Kraken-style report; {sample} stands for its name")
+    add("--krona FILE", "text for ktImportText, likewise")
+    add("--preset default|paper", "default: the one that DB was built with")
+    add("--min-count N", "exclude rarer k-mers (default: 1; paper: 2)")
+    add("--max-count N", "exclude commoner k-mers (default: none)")
+    add("--identity SHARE", "the least identity to a genome (default: 0.95)")
+    add("--buckets N", "how many the simulated host sorts in (default: 512)")
+    add(
+        "--variant NAME",
+        "the system to time: ms (default), ms-nol, ms-nidx, ms-pipe, a-opt, a-opt+kss, p-opt",
+    )
+    add_simulating(command)
+
+
+def profile(options: Options) -> None:
+    samples = options.pop("samples", [])
+    if bool(samples) == (options["reads"] is not None):
+        raise ConfigError("give either READS, or --sample NAME READS [READS2] for each sample")
+    if samples:
+        if any(len(sample) not in (2, 3) for sample in samples):
+            raise ConfigError("--sample takes a name, a file of reads, and perhaps their mates")
+        options["reads"] = {name: reads for name, reads, *_ in samples}
+        options["reads2"] = {name: mates[0] for name, _, *mates in samples if mates}
+        if len(options["reads"]) < len(samples):
+            raise ConfigError("two samples have the same name")
+    simulate(genstore.profile, options)
+
+
+def add_score(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("profile PROFILE", "a CAMI profile")
+    add("truth TRUTH", "the true one")
+    add("--rank RANK", "default: species")
+
+
+def score(options: Options) -> None:
+    from genstore.io.output import job_outputs
+    from genstore.io.table import as_csv
+
+    with job_outputs() as outputs:
+        scores = genstore.score_profile(**options).round(6).reset_index()
+        outputs.open("-").write(as_csv(list(scores.columns), scores.itertuples(index=False)))
