@@ -35,7 +35,7 @@ def test_the_systems_reach_the_simulator_only_through_public_names():
         f"{m.__name__}.{name}" for m in (gs.stages, gs.programs, gs.jobs) for name in m.__all__
     }
     public |= {f"{getattr(getattr(gs, name), '__module__', '')}.{name}" for name in gs.__all__}
-    public.add("genstore.stages")
+    public |= {"genstore.stages", "genstore.programs"}
     used = {name for module in under("genstore.pipelines") for name in imports(module)}
     assert {name for name in used if f"{name}.".startswith(SIMULATOR)} - public == set()
 

@@ -1,7 +1,6 @@
 """`genstore build`."""
 
 import argparse
-import sys
 import time
 from typing import Any
 
@@ -48,14 +47,15 @@ def add_backend(add: Any) -> None:
 
 def build(options: dict[str, Any]) -> None:
     from genstore.io.genomes import left_out_in_words
+    from genstore.io.output import Outputs
     from genstore.io.table import as_csv
 
     started = time.perf_counter()
     if options.pop("dry_run", False):
         wanted = options.keys() & {"genomes", "taxonomy", "taxids", "threads", "memory"}
         table = genstore.list_genomes(**{key: options[key] for key in wanted})
-        sys.stdout.buffer.write(as_csv(list(table.columns), table.itertuples(index=False)))
-        sys.stdout.flush()
+        with Outputs() as outputs:
+            outputs.open("-").write(as_csv(list(table.columns), table.itertuples(index=False)))
         title, left_out = "A database would have", table.attrs["left_out"]
         counts = {"genomes": len(table), "taxa": table.taxid.nunique(), "bases": table.bases.sum()}
     elif {"kind", "out"} <= options.keys():

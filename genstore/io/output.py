@@ -100,6 +100,10 @@ class Outputs:
         self._outputs: list[Output] = []
         self.protect(inputs)
 
+    @property
+    def read(self) -> list[Path]:
+        return [Path(path).absolute() for path in self.inputs.values() if os.path.lexists(path)]
+
     def protect(self, inputs: Iterable[PathLike]) -> None:
         """Refuse every output, earlier or later, that is one of these files."""
         for path in inputs:

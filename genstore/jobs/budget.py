@@ -47,11 +47,14 @@ class Budget:
     def require(self, what: str, nbytes: int) -> None:
         """Raise unless this much more fits. A share of any further room would go to a shelf."""
         if not self.fits(nbytes):
-            self._refuse(what, self._held + self.room + (nbytes - self.room) / (1 - _SHELF_SHARE))
+            least = self._held + self.room + (nbytes - self.room) / (1 - _SHELF_SHARE)
+            self._refuse(what, least, ", and more if it or a later step grows")
 
-    def _refuse(self, what: str, least_bytes: float) -> None:
+    def _refuse(self, what: str, least_bytes: float, more: str = "") -> None:
         given, least_mb = show(self._limit or 0, "B"), -int(-least_bytes // 10**6)
-        raise CapacityError(f"{what} does not fit: memory is {given}; give at least {least_mb} MB")
+        raise CapacityError(
+            f"{what} does not fit: memory is {given}; give at least {least_mb} MB{more}"
+        )
 
     def take(self, what: str, nbytes: int) -> None:
         self.require(what, nbytes)

@@ -10,23 +10,17 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, overload
 
 from genstore.errors import ConfigError, warn
+from genstore.gpu.config import GPU_PRESETS
 from genstore.io.output import Output, job_outputs
 from genstore.io.paths import PathLike
 from genstore.io.sample import Files, Sample
 from genstore.jobs.budget import Budget
 from genstore.jobs.signals import interruptible
 from genstore.jobs.workers import Workers
-from genstore.system import launch, placement as placements
-from genstore.system.config import (
-    DEFAULT_HOST,
-    DEFAULT_SSD,
-    HostChoice,
-    Settings,
-    SsdChoice,
-    SystemConfig,
-    loaded,
-)
+from genstore.system import config as configs, launch, placement as placements
+from genstore.system.config import DEFAULT_HOST, DEFAULT_SSD, SystemConfig, loaded
 from genstore.system.design import Design, Live
+from genstore.system.gpus import topology
 from genstore.system.placement import Placement
 from genstore.system.run import Run
 
@@ -44,9 +38,9 @@ class Limits(TypedDict, total=False):
 class Usual(Limits, total=False):
     """Those of every job that simulates."""
 
-    ssd: SsdChoice
-    host: HostChoice
-    settings: Settings | None
+    ssd: configs.SsdChoice
+    host: configs.HostChoice
+    settings: configs.Settings | None
     placement: Placement
     report: PathLike | None
 
@@ -66,8 +60,8 @@ class Job:
         budget: What `memory` allows. Its `take` and `require` refuse what does not fit.
     """
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
-        self.arguments = {**USUAL, **arguments}
+    def __init__(self, arguments: Mapping[str, Any], gpus: str = "") -> None:
+        self.arguments, self._gpus = {**USUAL, **arguments}, gpus
         self.progress: bool | None = self.arguments["progress"]
         self._stack = ExitStack()
 
@@ -82,7 +76,10 @@ class Job:
         with ExitStack() as stack:
             stack.enter_context(interruptible())
             self.outputs = stack.enter_context(job_outputs())
-            self.options = loaded({name: self.arguments.get(name) for name in (*USUAL, "machine")})
+            self.options = loaded({name: self.arguments[name] for name in USUAL})
+            if (links := self.arguments.get(self._gpus)) is not None:
+                is_preset = str(links).strip().lower() in GPU_PRESETS
+                self.options[self._gpus] = links if is_preset else topology(links)
             self.budget = Budget(self.options["memory"], self.options["threads"])
             self.workers = stack.enter_context(Workers(self.budget.threads))
             self._stack = stack.pop_all()
@@ -95,15 +92,19 @@ class Job:
     def system(self) -> SystemConfig:
         """The simulated machine."""
         config = SystemConfig().changed(self.options["ssd"], host=self.options["host"])
-        if (gpus := self.options["machine"]) is not None:
-            config = config.changed(
-                settings={f"gpu.{'preset' if isinstance(gpus, str) else 'topology'}": gpus}
-            )
+        if (gpus := self.options.get(self._gpus)) is not None:
+            key = "gpu.preset" if isinstance(gpus, str) else "gpu.topology"
+            config = config.changed(settings={key: gpus})
         return config.changed(settings=self.options["settings"])
 
     @cached_property
     def placement(self) -> Placement:
         return placements.checked(self.options["placement"])
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that it has read so far."""
+        return self.outputs.read
 
     def enter(self, context: AbstractContextManager[T]) -> T:
         """Enter a context for the rest of the job."""

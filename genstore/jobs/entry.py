@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from inspect import Parameter
 from pathlib import Path
@@ -32,7 +32,9 @@ class _Decorator(Protocol):
     def __call__(self, f: Callable[..., Any]) -> Callable[..., Run]: ...  # a method
 
 
-def job(*, inputs: Names = (), outputs: Names = (), repeatable: bool = True) -> _Decorator:
+def job(
+    *, inputs: Names = (), outputs: Names = (), gpus: str = "", repeatable: bool = True
+) -> _Decorator:
     """A decorator for a function that takes a `Job` as `job`, and returns a pipeline or a run.
 
     The function then returns a run, protects its files, leaves nothing behind if it fails, can be
@@ -52,22 +54,32 @@ def job(*, inputs: Names = (), outputs: Names = (), repeatable: bool = True) -> 
 
     Args:
         inputs, outputs: The parameters that name files to read and to write, such as "reads mates".
+        gpus: A parameter that takes a preset or a topology of GPUs for the simulated machine.
         repeatable: Whether a sweep may call it again.
     """
-    return functools.partial(_entry, USUAL, _split(inputs), _split(outputs), repeatable)
+    return functools.partial(_entry, USUAL, _split(inputs), _split(outputs), gpus, repeatable)
 
 
 def task(*, inputs: Names = (), outputs: Names = ()) -> _Decorator:
     """As `job`, for a function that simulates nothing. It gets threads, memory and progress."""
-    return functools.partial(_entry, LIMITS, _split(inputs), _split(outputs), False)
+    return functools.partial(_entry, LIMITS, _split(inputs), _split(outputs), "", False)
 
 
 def _entry(
-    usual: Mapping[str, Any], inputs: list[str], outputs: list[str], repeatable: bool, function: Any
+    usual: Mapping[str, Any],
+    inputs: list[str],
+    outputs: list[str],
+    gpus: str,
+    repeatable: bool,
+    function: Any,
 ) -> Any:
     own = inspect.signature(function).parameters
     if missing := {"job", *inputs, *outputs} - own.keys():
         raise unknown(f"parameter of {function.__name__}", min(missing), own)
+    if any(each.kind in (each.VAR_POSITIONAL, each.POSITIONAL_ONLY) for each in own.values()):
+        raise ConfigError(
+            f"every parameter of {function.__name__} must be one that takes a keyword"
+        )
     # `**usual` only tells a type checker of the options.
     parameters = [each for name, each in own.items() if name not in ("job", "usual")]
     parameters += [
@@ -84,7 +96,8 @@ def _entry(
             raise TypeError(f"{function.__name__}() {error}") from None
         more = bound.arguments.pop(further[0]) if further else {}
         arguments = bound.arguments | more
-        with Job(arguments) as job:
+        arguments |= {k: list(arguments[k]) for k in inputs if isinstance(arguments[k], Iterator)}
+        with Job(arguments, gpus) as job:
             read = [path for name in inputs for path in paths_in(arguments[name])]
             if read.count("-") > 1:
                 raise ConfigError("only one input can come from standard input")
@@ -101,13 +114,16 @@ def _entry(
             if report is not None:
                 report.write(run._to_json())
         with suppress(FileNotFoundError):  # the working folder is gone
-            run._inputs = [Path.cwd() / path for path in job.outputs.inputs.values()]
+            run._inputs = job.inputs
             kept = {k: job.options.get(k, _copied(v)) for k, v in arguments.items()}
-            others = [Path.cwd() / p for p in job.outputs.inputs.values() if p not in read]
+            named = {Path(path).absolute() for path in read}
+            others = [path for path in run._inputs if path not in named]
             recipe = Recipe(entry, kept, inputs, [*outputs, "report"], Path.cwd(), others)
             run._recipe, run._replays = recipe if repeatable else None, ()
         return run
 
+    pointer = f"`help(genstore.job)` describes {', '.join(usual)}."
+    entry.__doc__ = f"{inspect.getdoc(function) or ''}\n\n{pointer}".strip()
     entry.__signature__ = signature.replace(return_annotation=_returned(function))  # type: ignore[attr-defined]
     return entry
 

@@ -34,6 +34,8 @@ def run_together(pipelines: Sequence[Pipeline], **usual: Unpack[Usual]) -> list[
     with Job.of(usual) as job:
         reports = job.open_each(usual.get("report"), "pipeline", [each.name for each in pipelines])
         runs = list(job.run(*pipelines))
+        for run in runs:
+            run._inputs = job.inputs
         for report, run in zip(reports.values(), runs, strict=False):
             report.write(run._to_json())
     return runs
@@ -42,9 +44,11 @@ def run_together(pipelines: Sequence[Pipeline], **usual: Unpack[Usual]) -> list[
 def replay(path: PathLike, *, scale: Scale | None = None, **usual: Unpack[Usual]) -> Run:
     """Open a saved run and play it again, with the usual options. What is not given stays."""
     with Job.of(dict.fromkeys(_OF_THE_RUN) | dict(usual)) as job:
+        configuring = job.inputs
         record, report = Record.read(path), job.open(usual.get("report"))
         record = changed_record(record, scale, **{name: job.options[name] for name in _OF_THE_RUN})
         run = (IoRun if record.trace.requests else Run)(None, record)
+        run._inputs = configuring
         if report is not None:
             report.write(run._to_json())
     return run

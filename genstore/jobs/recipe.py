@@ -3,7 +3,7 @@
 import inspect
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,10 +61,10 @@ class Recipe:
         parameters = inspect.signature(self.function).parameters
         quiet = {"progress": False} if "progress" in parameters else {}
         with tempfile.TemporaryDirectory(prefix="genstore-") as scratch:
-            # A required output keeps its name, which may choose its format.
+            # An output that cannot be None keeps its name, which may choose its format.
             outputs = {
                 name: Path(scratch, Path(self.arguments[name]).name)
-                if parameters[name].default is inspect.Parameter.empty
+                if parameters[name].default is not None and self.arguments[name] is not None
                 else None
                 for name in self.outputs
             }
@@ -75,9 +75,13 @@ def paths_in(value: Any) -> Iterator[PathLike]:
     """Every path in an argument, which may hold lists and dicts of them among other things."""
     if isinstance(value, str | os.PathLike):
         yield from listed(value)
-    elif isinstance(value, Mapping | list | tuple):
+    elif isinstance(value, Mapping | list | tuple | Set) or _is_column_of_text(value):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from paths_in(item)
+
+
+def _is_column_of_text(value: Any) -> bool:
+    return getattr(getattr(value, "dtype", None), "kind", "") in ("O", "U")
 
 
 def _anchored(value: Any, folder: Path) -> Any:

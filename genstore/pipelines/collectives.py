@@ -25,7 +25,7 @@ _SPLIT_LAUNCHES = 3  # count, scan and place
 _COPIES = 4  # of the data in real memory: as sent, in transit, as received and as returned
 
 
-@job()
+@job(gpus="machine")
 def collective(
     job: Job,
     kind: str,
@@ -95,7 +95,7 @@ def collective(
     return exchange.pipeline(kind, rounds(), [], [kind], data=total)
 
 
-@job()
+@job(gpus="machine")
 def multisplit(
     job: Job,
     arrays: Sequence[ArrayLike],
@@ -142,7 +142,7 @@ def multisplit(
     return exchange.pipeline("multisplit", rounds(), [], ["multisplit", "all-to-all"], data=total)
 
 
-@job()
+@job(gpus="machine")
 def estimate_collective(
     job: Job,
     kind: str,

@@ -110,7 +110,8 @@ class Insider:
             modules = mapping.program._modules
             if _WRITES[mode]:
                 target = mapping.program._only(mapping.inputs)
-                write = real.enter_context(extents.sink(target, self._outputs_for(real), user))
+                outputs = self._outputs_for(real, sessions.paths(modules, {}))
+                write = real.enter_context(extents.sink(target, outputs, user))
                 session = Session(modules, ["the written data"], params)
                 writing = Writing(self._machine, self._tenant_name(name), slot, session, real)
                 undo.callback(writing.end, ConfigError("it could not be opened"))
@@ -183,7 +184,7 @@ class Insider:
             sources = sessions.open_sources(modules[0], mapping.inputs, user)
             session = Session(modules, [source.name for source in sources.values()], params)
             session.check_ready()
-            outputs = self._outputs_for(real, sessions.paths(mapping.inputs))
+            outputs = self._outputs_for(real, sessions.paths(modules, mapping.inputs))
             write = (lambda _: None) if out is None else outputs.open(out).write
             stream = Background(self._machine, self._tenant_name(name), slot, session, real)
             stream.begin(sources, lambda data: write(data.data), after_s)
@@ -270,7 +271,7 @@ class Insider:
             real.__exit__(type(error), error, None)
             raise
 
-    def _outputs_for(self, real: ExitStack, inputs: Sequence[PathLike] = ()) -> Outputs:
+    def _outputs_for(self, real: ExitStack, inputs: Sequence[PathLike]) -> Outputs:
         """They spare the configuration's files, and those of the other tenants that write."""
         outputs = real.enter_context(Outputs(inputs, self._outputs))
         self._outputs.append(outputs)

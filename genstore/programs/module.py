@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -60,6 +61,7 @@ class Module:
     byte_ops: Sequence[str] = ()
     host_rates: Mapping[str, float] = field(default_factory=dict)
     resources: Resources = field(default_factory=Resources)
+    made_from: Sequence[Path] = ()  # files that no output may replace
 
     @property
     def is_compiled(self) -> bool:

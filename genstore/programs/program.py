@@ -123,12 +123,12 @@ class Program:
         sources = sessions.open_sources(self._modules[0], inputs)
         session = Session(self._modules, [source.name for source in sources.values()], params)
         session.check_ready()
-        job.outputs.protect(sessions.paths(inputs))
+        job.outputs.protect(sessions.paths(self._modules, inputs))
         output, held = job.open(out), bytearray()
 
         def take(data: Bytes) -> None:
             if output is None:
-                job.budget.take("an output that goes to no file", 2 * len(data))
+                job.budget.take("an output that has no out= to go to", 2 * len(data))
                 held.extend(data.data)
             else:
                 output.write(data.data)

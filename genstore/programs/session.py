@@ -58,8 +58,9 @@ def inputs_of(first: Module, files: Inputs) -> dict[str, list[Extent]]:
     return {name: extents_of(given[name]) for name in names}
 
 
-def paths(inputs: Mapping[str, Sequence[Extent]]) -> list[Path]:
-    return [extent.path for extents in inputs.values() for extent in extents]
+def paths(modules: Sequence[Module], inputs: Mapping[str, Sequence[Extent]]) -> list[Path]:
+    own = [path for module in modules for path in module.made_from]
+    return own + [extent.path for extents in inputs.values() for extent in extents]
 
 
 def open_sources(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from genstore import quantities
 from genstore.errors import ConfigError, choose
 from genstore.sim.collective import Collective
 from genstore.sim.graph import Dataset, Stage, Store, sources, upstream_first
@@ -85,7 +86,9 @@ class Execution:
 
     def _run(self, row: list[Any], feeds: list[Batches]) -> Results:
         if isinstance(node := row[0], Dataset):
-            batches = node.batches if isinstance(node.batches, Iterable) else [(None, node.batches)]
+            stated = isinstance(node.batches, str | float) or not isinstance(node.batches, Iterable)
+            size = stated and node.batches and quantities.whole(node.name, node.batches, "bytes")
+            batches: Any = [(None, size)] if stated else node.batches
             yield from ((batch, [Work(nbytes)]) for batch, nbytes in batches)
             return
         inputs, barriers = feeds[: len(node.inputs)], feeds[len(node.inputs) :]
@@ -161,6 +164,8 @@ _NOTHING = object()
 
 def _charged(stage: Stage, returned: object, bytes_in: tuple[int, ...]) -> tuple[Any, list[Work]]:
     match returned:
+        case (_, Work() as work) if isinstance(stage, Store) and (work.ops or work.lookups):
+            raise ConfigError(f"store {stage.name!r} only writes: compute in a stage before it")
         case (result, Work() as work):
             return result, [replace(work, bytes_in=bytes_in)]
     raise ConfigError(f"the kernel of stage {stage.name!r} must give (result, Work)")
@@ -197,6 +202,10 @@ def _describe(node: Dataset | Stage, log: WorkLog) -> Node:
         overflow = choose("overflow", overflow, ("spill", "chunks"))
     if isinstance(node, Dataset):
         return Node(node.name, log, is_dataset=True, overflow=overflow)
+    if isinstance(node, Store) and (node.units or node.tables or len(sources(node)) != 1):
+        raise ConfigError(f"store {node.name!r} only writes its one input, with no units or tables")
+    if any(isinstance(source, Store) for source in sources(node)):
+        raise ConfigError(f"{node.name!r} reads a store: scan that as a Dataset in a later round")
     if node.gpu is not None and node.units:
         raise ConfigError(f"stage {node.name!r} runs either on a GPU or on its units")
     return Node(

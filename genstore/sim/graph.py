@@ -17,13 +17,13 @@ class Dataset:
         batches: Pairs of a batch, which is whatever the next kernel takes, and its modelled size
             on flash in bytes. The sizes need not suit the drive: it cuts its own batches. Or a
             number of bytes, for data whose content does not matter.
-        overflow: For data that is meant for the host's DRAM. With "spill" it lies there since an
+        overflow: For data that host stages keep in their DRAM. With "spill" it lies there since an
             earlier round, and only what does not fit is scanned. With "chunks" it is a barrier,
             and the round is repeated for each chunk of it that fits.
     """
 
     name: str
-    batches: Iterable[tuple[Any, int]] | int
+    batches: Iterable[tuple[Any, int]] | int | str
     _: KW_ONLY
     overflow: str = ""
 
@@ -66,7 +66,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Store(Stage):
-    """A dataset that is written. Its kernel's `bytes_out` go to flash.
+    """A dataset that is written. Its kernel's `bytes_out` go to flash, and it computes nothing.
 
     Attributes:
         overflow: With "spill" it stays in the host's DRAM, and only what does not fit is written.

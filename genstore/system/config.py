@@ -161,8 +161,6 @@ def loaded(options: Mapping[str, Any]) -> dict[str, Any]:
             found[name] = _read_part(name, value)
         elif name == "settings":
             found[name] = _with_topology(dict(flatten(value)))
-        elif name == "machine" and str(value).strip().lower() not in GPU_PRESETS:
-            found[name] = topology(value)
     return found
 
 

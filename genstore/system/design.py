@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from fractions import Fraction
 from itertools import chain
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from genstore.sim import chaining
 from genstore.sim.collective import Collective
 from genstore.sim.execution import Execution, Map
 from genstore.sim.graph import Stage
+from genstore.sim.scaling import times
 from genstore.sim.trace import Node, Trace
 from genstore.sim.work import Work, counted
 
@@ -67,6 +69,8 @@ class Design:
     ) -> Self:
         """One pipeline of two, in which `following` starts when this one has ended.
 
+        It has no `base` and no `variants`, since those of either part do only half of the job.
+
         Args:
             following: Or a function that makes it from this one's result.
             streams: Makes the two overlap. It maps datasets of `following` to the stages of this
@@ -84,17 +88,32 @@ class Design:
         return type(self)(self.name, _parts=parts)
 
     def restated(self, changes: Mapping[str, Callable[[list[Work]], Iterable[Work]]]) -> Self:
-        """A variant of this pipeline once it has run, in which some stages' work is changed."""
+        """A variant of this pipeline once it has run, in which some stages' work is changed.
+
+        Args:
+            changes: For a stage's name, a function from its list of `Work` to the new one. What
+                each stage takes in follows what its inputs then give.
+        """
         if self._live is None:
             raise ConfigError(f"pipeline {self.name!r} has not run, so it has no work to restate")
         trace = self._live.recorded()
         if missing := changes.keys() - (names := {node.name: 0 for node in trace.nodes}):
             raise unknown("stage", min(missing), names)
-        rounds = [
-            [replace(n, work=tuple(changes.get(n.name, list)(list(n.work)))) for n in nodes]
-            for nodes in trace.rounds
-        ]
+        rounds = [list(_restated(nodes, changes)) for nodes in trace.rounds]
         return type(self)(self.name, _parts=lambda _: (replace(trace, rounds=rounds), None))
+
+
+def _restated(nodes: Sequence[Node], changes: Mapping[str, Any]) -> Iterator[Node]:
+    given: dict[str, int] = {}
+    for node in nodes:
+        works, columns = list(changes.get(node.name, list)(list(node.work))) or [Work()], []
+        for i, source in enumerate(node.inputs):
+            drawn = [work.bytes_in[i] if work.bytes_in else 0 for work in works]
+            drawn = drawn if any(drawn) else [1] * len(works)
+            columns.append(times(drawn, Fraction(given[source], sum(drawn))))
+        given[node.name] = sum(work.bytes_out for work in works)
+        fitted = (replace(w, bytes_in=tuple(c[i] for c in columns)) for i, w in enumerate(works))
+        yield node if node.collective else replace(node, work=tuple(fitted))
 
 
 class Live:

@@ -11,6 +11,7 @@ from fractions import Fraction
 from genstore.errors import CapacityError
 from genstore.sim.scaling import times
 from genstore.sim.trace import Node
+from genstore.sim.work import Work
 from genstore.system.hosts import HostConfig
 
 _MOST_CHUNKS = 1024
@@ -18,6 +19,7 @@ _MOST_CHUNKS = 1024
 
 def fitted(nodes: Sequence[Node], host: HostConfig) -> list[list[Node]]:
     """The rounds that this one becomes on this host, which sets one stream's buffer aside."""
+    nodes = [each for node in nodes for each in _through_dram(node, nodes)]
     room = host.dram_bytes - min(host.buffer_bytes, host.dram_bytes // 2)
     held, loaded = (
         sum(work.bytes_out for node in nodes if node.overflow == kind for work in node.work)
@@ -30,6 +32,19 @@ def fitted(nodes: Sequence[Node], host: HostConfig) -> list[list[Node]]:
     shares = {node.name: by_kind[node.overflow] for node in nodes if node.overflow}
     shares |= {source: shares[n.name] for n in nodes if n.overflow for source in n.inputs}
     return [[_cut(node, shares) for node in nodes]] * repeats
+
+
+def _through_dram(node: Node, nodes: Sequence[Node]) -> list[Node]:
+    """All of a store that may spill first reaches the host, unless it is made there for it."""
+    if not (node.overflow and node.inputs):
+        return [node]
+    readers = [n for n in nodes if node.inputs[0] in (*n.inputs, *n.barriers)]
+    source = next(n for n in nodes if n.name == node.inputs[0])
+    if not (source.units or source.is_dataset or source.gpu is not None or len(readers) > 1):
+        return [node]
+    held = Node(f"{node.name} in DRAM", list(node.work), inputs=node.inputs)
+    work = [Work(w.bytes_out, bytes_in=(w.bytes_out,)) for w in held.work]
+    return [held, replace(node, work=work, inputs=(held.name,))]
 
 
 def _cut(node: Node, shares: dict[str, Fraction]) -> Node:

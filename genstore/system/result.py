@@ -1,6 +1,7 @@
 """The base of every system's result."""
 
 from collections.abc import Mapping
+from numbers import Real
 
 from genstore.deferred import pd
 from genstore.system import summary
@@ -15,7 +16,10 @@ class Result:
 
     def facts(self) -> Mapping[str, str]:
         """The lines of the summary. By default, the metrics."""
-        return {name: f"{value:,}" for name, value in self.metrics().items()}
+        return {
+            name: f"{value:,}" if isinstance(value, Real) else str(value)
+            for name, value in self.metrics().items()
+        }
 
     def table(self) -> "pd.DataFrame":
         """The main table. By default, a row of the metrics."""

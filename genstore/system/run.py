@@ -11,7 +11,7 @@ import numpy as np
 from genstore import quantities
 from genstore.deferred import pd
 from genstore.errors import ConfigError, choose
-from genstore.io.output import Outputs
+from genstore.io.output import Outputs, job_outputs
 from genstore.io.paths import PathLike
 from genstore.sim import scaling
 from genstore.sim.collective import STRATEGIES
@@ -156,10 +156,11 @@ class Run:
                 `result` stays that of the real run.
         """
         system = {"ssd": ssd, "host": host, "settings": settings, "placement": placement}
-        options = loaded(system | {"scale": scale})
+        with job_outputs() as files:
+            options = loaded(system | {"scale": scale})
         run = type(self)(self.result, changed_record(self._record, **options))
         run._recipe, run._replays = self._recipe, (*self._replays, options)
-        run._inputs = self._inputs
+        run._inputs = [*self._inputs, *files.read]
         return run
 
     def save(self, path: PathLike) -> None:

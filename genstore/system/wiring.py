@@ -98,8 +98,8 @@ class Round:
     def _outlet(self, dataset: Node) -> Spot:
         """Pages cross their channel unless every reader sits on the dies."""
         readers = [n for n in self._nodes.values() if dataset.name in (*n.inputs, *n.barriers)]
-        furthest = max((self._spots[reader.name].site for reader in readers), default=Site.CHANNEL)
-        return Spot(min(Site.CHANNEL, furthest))
+        on_dies = all(not n.is_dataset and self._spots[n.name].site == Site.DIE for n in readers)
+        return Spot(Site.DIE if readers and on_dies else Site.CHANNEL)
 
     def _flow(self, node: Node, trace: Trace) -> Flow:
         spot, drive = self._spots[node.name], self._machine.drive

@@ -174,3 +174,20 @@ def test_a_command_spares_its_inputs(name, capsys):
         for option in options:
             assert command(name, **{option: "new-link.json"}) == 2
             assert "would overwrite the input" in capsys.readouterr().err
+
+
+def test_a_programs_output_spares_what_it_was_made_from():
+    programs = {"ref.fa": gs.filter_program("ref.fa", mode="em")}
+    for source, program in (
+        programs | {"profile.db": gs.intersection_program("profile.db")}
+    ).items():
+        with pytest.raises(gs.OutputError, match="would overwrite"):
+            program.run("r1.fq", out=source)
+        with gs.Insider() as drive, pytest.raises(gs.OutputError, match="would overwrite"):
+            drive.start(drive.reg_virt_file("r1.fq", program), out=source)
+
+
+def test_saving_a_replay_spares_its_configuration():
+    for run in (gs.replay("run.json", **FILES), gs.replay("run.json").replay(**FILES)):
+        with pytest.raises(gs.OutputError, match="would overwrite"):
+            run.save("drive.toml")

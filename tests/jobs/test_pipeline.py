@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import genstore as gs
@@ -92,3 +93,45 @@ def test_the_manuals_system_has_all_that_a_job_has(tmp_path, monkeypatch):
     assert fewer == run.link_bytes < more
     with pytest.raises(gs.OutputError, match="would overwrite the input"):
         names["long_reads"]("long.fq", out="long.fq")
+
+
+def test_a_store_that_may_spill_takes_nothing_from_its_source_or_its_other_readers():
+    for others in ([], ["other"]):
+        (scan,) = scanning(kept=GB).stages
+        last = [gs.Stage(name, gs.Work(), [scan]) for name in others]
+        last.append(gs.Store("kept", gs.Work(GB), [scan], overflow="spill"))
+        assert gs.Pipeline("p", last).run().link_bytes == GB * len(last)
+
+
+def test_a_store_copies_a_dataset_and_refuses_to_compute_or_be_read():
+    def store(work=None, **options):
+        return gs.Store("copy", work or gs.Work(GB), [gs.Dataset("data", "1 GB")], **options)
+
+    assert gs.Pipeline("p", [store()]).run().components.bytes["flash_channels"] >= 2 * GB
+    reader = gs.Stage("reader", gs.Work(), [store()])
+    for last in (store(gs.Work(GB, {"bytes": 1})), store(tables={"t": 1}), reader):
+        with pytest.raises(gs.ConfigError, match="store"):
+            gs.Pipeline("p", [last], host_rates=RATES).run()
+
+
+def test_what_a_restated_stage_gives_is_what_its_reader_takes():
+    (scan,) = scanning().stages
+    pipeline = gs.Pipeline("p", [gs.Stage("take", gs.Work(), [scan])], host_rates=RATES)
+    halved = {"scan": lambda works: [gs.Work(work.bytes_out // 2) for work in works]}
+    pipeline.variants = lambda: {"Half Out": pipeline.restated(halved)}
+    run = pipeline.run()
+    assert gs.sweep(run, {"variant": ["Half Out"]}).link_bytes.item() == run.link_bytes // 2
+
+
+def test_a_job_protects_inputs_in_any_container_and_keeps_its_own_parameters(tmp_path):
+    @gs.job(inputs="sources", outputs="out")
+    def own(job, sources, out=tmp_path / "default", machine="novaseq"):
+        job.open(out).write(machine.encode())
+        return scanning()
+
+    (victim := tmp_path / "victim").write_text("reads")
+    for sources in ({victim}, tmp_path.glob("v*"), pd.Series([str(victim)])):
+        with pytest.raises(gs.OutputError, match="would overwrite the input"):
+            own(sources, victim)
+    assert gs.sweep(own([victim]), {"machine": ["miseq"]}).error.isna().all()
+    assert (tmp_path / "default").read_text() == "novaseq"

@@ -15,14 +15,8 @@ from genstore.kernels.hashing.candidates import Targets
 from genstore.kernels.hashing.condensed import Condensed
 from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences.bases import Sequences
-from genstore.pipelines.classifying.backend import (
-    Backend,
-    Chain,
-    CpuBackend,
-    Found,
-    Numbered,
-    OnGpus,
-)
+from genstore.pipelines.classifying import backend
+from genstore.pipelines.classifying.backend import Backend, Chain, CpuBackend, Found
 
 
 def choose_backend(name: str, workers: Workers) -> Backend:
@@ -40,13 +34,13 @@ class CudaBackend:
         self._driver, self._workers, self._may_yield = backends.find_driver(), workers, may_yield
 
     def build(
-        self, batches: Numbered, windows: int, sketching: Sketching, shape: TableShape
+        self, batches: backend.Numbered, windows: int, sketching: Sketching, shape: TableShape
     ) -> Condensed:
         devices = CudaDevices(self._driver, 1)
         first, *more = building.build(devices, batches, windows, sketching, shape)
         return condensed.joined([first, *more], shape.limit, self._workers.each) if more else first
 
-    def load(self, tables: OnGpus, targets: Targets, sketching: Sketching) -> Chain:
+    def load(self, tables: backend.OnGpus, targets: Targets, sketching: Sketching) -> Chain:
         devices = CudaDevices(self._driver, tables[-1][0] + 1)
         try:
             chain = CudaChain(devices, tables, targets, sketching)

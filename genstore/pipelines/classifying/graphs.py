@@ -72,17 +72,14 @@ class Kernels:
         """Gives the `Counts` that the others are given."""
         return batch
 
-    def sketch(self, counts: Any) -> None:
-        pass
+    def sketch(self, counts: Any) -> None: ...
 
     def search(self, counts: Any, gpu: int) -> None:
         """A GPU's three steps. On a CPU they are one pass, which counts the hits as it goes."""
 
-    def assign(self, counts: Any) -> Any:
-        pass
+    def assign(self, counts: Any) -> Any: ...
 
-    def receive(self, assigned: Any) -> None:
-        pass
+    def receive(self, assigned: Any) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,7 @@ from genstore.pipelines.filtering import graphs, presets
 from genstore.pipelines.filtering.graphs import WORD_BYTES, Filtering, Graph
 from genstore.pipelines.filtering.mapper import Load, Mapper
 from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
-from genstore.pipelines.filtering.presets import (
-    PAPER_BYPASS_SEEDS,
-    PAPER_LOOK_BACK,
-    PAPER_MIN_SEEDS,
-    Rule,
-)
+from genstore.pipelines.filtering.presets import Rule
 from genstore.pipelines.filtering.result import FilterResult
 from genstore.pipelines.filtering.splitting import Pieces, Splitter
 from genstore.quantities import show
@@ -82,9 +77,9 @@ class NmResult(FilterResult):
             **chosen,
             "k-mer index": f"{show(self.index_bytes, 'B')} of DRAM",
             "location buffer": f"needs {self.location_buffer_entries:,} entries "
-            f"(published: {PAPER_BYPASS_SEEDS})",
+            f"(published: {presets.PAPER_BYPASS_SEEDS})",
             "chaining buffer": f"needs {self.chaining_buffer_entries:,} entries "
-            f"(published: {PAPER_LOOK_BACK})",
+            f"(published: {presets.PAPER_LOOK_BACK})",
             "outgrew a buffer": f"{self.outgrown:,}",
         }
 
@@ -166,8 +161,8 @@ class NmFilter:
             seeds = np.diff(seeded.starts)
             verdicts = np.full(len(seeds), Verdict.NO_CHAIN, np.uint8)
             if rule.published:
-                verdicts[seeded.anchors < PAPER_MIN_SEEDS] = Verdict.FEW_SEEDS
-                verdicts[seeded.anchors >= PAPER_BYPASS_SEEDS] = Verdict.MANY_SEEDS
+                verdicts[seeded.anchors < presets.PAPER_MIN_SEEDS] = Verdict.FEW_SEEDS
+                verdicts[seeded.anchors >= presets.PAPER_BYPASS_SEEDS] = Verdict.MANY_SEEDS
             else:
                 verdicts[seeds < rule.chains.min_anchors] = Verdict.FEW_SEEDS
             queries.append(_Query(index, rule, seeded, verdicts))
@@ -195,7 +190,7 @@ class NmFilter:
         verdicts = np.max([query.verdicts for query in seeded.queries], axis=0)
         anchors, steps, _ = np.sum(works, axis=(0, 2)).tolist()
         held, _, look_back = np.max(works, axis=0)
-        outgrown = (held > PAPER_BYPASS_SEEDS) | (look_back > PAPER_LOOK_BACK)
+        outgrown = (held > presets.PAPER_BYPASS_SEEDS) | (look_back > presets.PAPER_LOOK_BACK)
 
         matching = verdicts >= Verdict.CHAIN
         kept = matching == self._keeps_matching

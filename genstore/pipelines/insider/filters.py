@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from genstore import quantities
+from genstore import programs, quantities
 from genstore.io.pairing import first_pair, fits_next
 from genstore.io.paths import PathLike
 from genstore.jobs import Budget, Job, Limits, Workers, task
@@ -21,18 +21,7 @@ from genstore.pipelines.filtering.nm import NmFilter
 from genstore.pipelines.filtering.nm_index import NmIndexes
 from genstore.pipelines.filtering.read_table import ReadTable
 from genstore.pipelines.short_reads import MAX_FRAGMENT
-from genstore.programs import (
-    NOTHING,
-    Accounts,
-    Interleaving,
-    Module,
-    Outlet,
-    Piece,
-    Prepared,
-    Queue,
-    Reading,
-    in_step,
-)
+from genstore.programs import Interleaving, Outlet, Piece, Queue, in_step
 from genstore.programs.program import Program
 from genstore.sim.graph import Stage
 from genstore.sim.work import Work
@@ -61,7 +50,7 @@ def filter_program(
     """
     mode, rule, keep = api.checked_choices(mode, rule, keep)
     stored, inputs = api.stored_index(reference, mode), ["reads", "mates"][: 1 + bool(paired)]
-    declared: dict[str, Any] = {"inputs": dict.fromkeys(inputs, "read")}
+    declared: dict[str, Any] = {"inputs": dict.fromkeys(inputs, "read"), "made_from": job.inputs}
     declared |= {"arguments": ["out", *inputs], "host_rates": hardware.HOST_RATES}
     if mode == "em":
         limits = {"min_length": min_length, "max_fragment": max_fragment}
@@ -69,13 +58,13 @@ def filter_program(
         options = EmOptions(keep == "matching", bool(paired), shortest, longest)
         index = api.open_em_index(job, reference, stored)
         function = partial(_exact_matches, index, options, paired is None, job.budget)
-        return Program([Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
+        return Program([programs.Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
     asked = [] if preset is None else presets.listed(preset)
     indexes = api.open_nm_indexes(job, reference, stored, asked, len(inputs))
     nm = _NonMatching(indexes, rule, keep == "matching", paired is None)
     declared |= {"arguments": ["out", "state", *inputs], "state": Interleaving}
     tables, units = {graphs.KMER_INDEX: nm.index_bytes}, [*hardware.SEEDING, *hardware.CHAINING]
-    return Program([Module("nm", nm.step, table_bytes=tables, units=units, **declared)])
+    return Program([programs.Module("nm", nm.step, table_bytes=tables, units=units, **declared)])
 
 
 class _NonMatching:
@@ -136,8 +125,8 @@ def _exact_matches(
     options: EmOptions,
     finds_pairs: bool,
     budget: Budget,
-    reads: Reading,
-    accounts: Accounts,
+    reads: programs.Reading,
+    accounts: programs.Accounts,
 ) -> Stage:
     """The drive joins the sorted reads with the index. The host then restores their order."""
     workers, budget, batches = Workers(1), copy(budget), reads(finds_pairs)
@@ -152,12 +141,12 @@ def _exact_matches(
 
     def in_order(loads: Iterator[object]) -> Iterator[tuple[Piece, Work]]:
         deque(loads, maxlen=0)
-        yield Piece(NOTHING, False), Work()
+        yield Piece(programs.NOTHING, False), Work()
         kept, end = em.result().kept, 0
         for batch in reads(finds_pairs):
             start, end = end, end + len(batch[0].starts)
             text = fastx.gather(batch, kept[start:end])
             yield Piece(text, False), Work(len(text))
-        yield Piece(NOTHING, True), Work()
+        yield Piece(programs.NOTHING, True), Work()
 
     return Stage("em", in_order, [graph.last])

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from genstore import programs
 from genstore.io.paths import PathLike
 from genstore.jobs import Budget
 from genstore.kernels.streaming import kmers
@@ -13,21 +16,11 @@ from genstore.kernels.streaming.kmers import KMER, Kmers
 from genstore.pipelines.profiling import graphs, hardware
 from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.store import KmerStore, Room, parts
-from genstore.programs import (
-    NOTHING,
-    PIECE_BYTES,
-    Accounts,
-    Module,
-    Outlet,
-    Piece,
-    Prepared,
-    Queue,
-    Reading,
-)
+from genstore.programs import Module, Outlet, Piece, Prepared, Queue
 from genstore.programs.program import Program
 from genstore.sim.graph import Dataset, Stage
 
-_PIECE_KMERS = PIECE_BYTES // KMER.itemsize
+_PIECE_KMERS = programs.PIECE_BYTES // KMER.itemsize
 
 
 def intersection_program(database: PathLike) -> Program:
@@ -40,8 +33,10 @@ def intersection_program(database: PathLike) -> Program:
         database: One that was built for "profile".
     """
     function = partial(_intersecting, ProfileDatabase(database))
-    reads = {"reads": "read"}
-    return Program([Prepared(_JOIN.name, function, ["out", *reads], reads, units=_JOIN.units)])
+    declared: Any = {"units": _JOIN.units, "made_from": [Path(database).absolute()]}
+    return Program(
+        [Prepared(_JOIN.name, function, ["out", "reads"], {"reads": "read"}, **declared)]
+    )
 
 
 def _join(queries: Queue, database: Queue, out: Outlet) -> dict[str, int]:
@@ -66,7 +61,9 @@ _JOIN = Module(
 )
 
 
-def _intersecting(database: ProfileDatabase, reads: Reading, accounts: Accounts) -> Stage:
+def _intersecting(
+    database: ProfileDatabase, reads: programs.Reading, accounts: programs.Accounts
+) -> Stage:
     store, nbytes = KmerStore(database.k, Room(Budget(None).room // 2)), 0
     for (batch,) in reads(False):
         nbytes += int(batch.sizes.sum())
@@ -93,4 +90,4 @@ def _pieces(arrays: Iterable[Kmers], k: int) -> Iterator[tuple[Piece, int]]:
         for first in range(0, len(array), _PIECE_KMERS):
             part = array[first : first + _PIECE_KMERS]
             yield Piece(part.view(np.uint8), False), len(part) * graphs.kmer_bytes(k)
-    yield Piece(NOTHING, True), 0
+    yield Piece(programs.NOTHING, True), 0

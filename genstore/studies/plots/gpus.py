@@ -90,7 +90,7 @@ def plot_throughput(
 
     There is a line for each strategy that suits the machine, as far as the sizes fit its memory.
     """
-    with Job({"machine": machine, "settings": settings}) as job:
+    with Job({"machine": machine, "settings": settings}, gpus="machine") as job:
         kind, gpu = kind_named(kind), job.system.gpu_config
     links = gpu.links if gpus is None else gpu.first(gpus)
     if strategies is None:

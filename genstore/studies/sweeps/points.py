@@ -47,7 +47,7 @@ class Point:
             if _is_kernel_key(key):
                 point.kernel[_OTHER_NAMES.get(key, key)] = value
             elif key == "variant" or (key == "placement" and _names_variant(value)):
-                point.variant = None if value is None else str(value).strip().lower()
+                point.variant = None if value is None else str(value).strip()
             elif value is None:  # as in the run
                 continue
             elif dot and section in ("scale", "placement"):

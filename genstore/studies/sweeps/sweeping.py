@@ -59,6 +59,8 @@ class Sweep:
         graphs = record.other_graphs if record else {}
         for number, point in enumerate(self._points):
             point.options = {k: self._loaded(k, value) for k, value in point.options.items()}
+            if point.variant and point.variant not in graphs:
+                point.variant = point.variant.lower()
             # The function that made a run may offer variants that the run does not hold.
             held = point.variant is None or point.variant in graphs
             if not held and "variant" in (parameters or ()):

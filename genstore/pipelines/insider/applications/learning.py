@@ -7,32 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genstore import quantities
+from genstore import programs, quantities
 from genstore.deferred import pd
 from genstore.errors import ConfigError, InputError
 from genstore.kernels.applications.analytics import MAX_FEATURE, squared_distances
-from genstore.pipelines.insider.applications.base import (
-    INSTRUCTIONS_PER_S,
-    Application,
-    Draw,
-    on_host,
-    portions,
-)
-from genstore.programs import (
-    CLOCK_PER_S,
-    FLIT_BYTES,
-    Inputs,
-    Outlet,
-    Queue,
-    Resources,
-    extents_of,
-    measured,
-)
+from genstore.pipelines.insider.applications import base
+from genstore.pipelines.insider.applications.base import Application, Draw, on_host
+from genstore.programs import Inputs, Outlet, Queue, Resources
 from genstore.programs.program import Program
 
 _LEVELS = 10  # of a generated feature, as in the authors' data
 # A term of a distance: two loads, subtract, multiply-add, step, loop.
-_TERMS_PER_S = INSTRUCTIONS_PER_S / 6
+_TERMS_PER_S = base.INSTRUCTIONS_PER_S / 6
 
 
 def _queries(given: ArrayLike, shape: tuple[int, int], dtype: type[np.integer]) -> NDArray[Any]:
@@ -59,7 +45,9 @@ class Knn(Application):
     @property
     def _case(self) -> np.dtype[Any]:
         features = ("features", np.uint8, (self.dimensions,))
-        return np.dtype([("label", "<u4"), ("padding", np.uint8, FLIT_BYTES - 4), features])
+        return np.dtype(
+            [("label", "<u4"), ("padding", np.uint8, programs.FLIT_BYTES - 4), features]
+        )
 
     @property
     def program(self) -> Program:
@@ -80,7 +68,7 @@ class Knn(Application):
         return {"queries": np.random.default_rng(0).integers(0, _LEVELS, shape), "k": 32}
 
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]:
-        for count in portions(nbytes, self._case.itemsize):
+        for count in base.portions(nbytes, self._case.itemsize):
             cases = np.zeros(count, self._case)
             cases["label"] = draw.integers(0, 32, count)
             cases["features"] = draw.integers(0, _LEVELS, (count, self.dimensions), np.uint8)
@@ -174,8 +162,10 @@ class Relief(Application):
                 out.write(pruned[:, np.append(0, state.kept + 1)])
             return {"relief_weighed": learnt.size, "relief_pruned": pruned.size}
 
-        in_drive = CLOCK_PER_S * FLIT_BYTES / 4
-        copied = INSTRUCTIONS_PER_S / 6  # a feature: load a flag, branch, load, store, step, loop
+        in_drive = programs.CLOCK_PER_S * programs.FLIT_BYTES / 4
+        copied = (
+            base.INSTRUCTIONS_PER_S / 6
+        )  # a feature: load a flag, branch, load, store, step, loop
         return self._in_drive(
             prune,
             record=("<i4", (1 + self.dimensions,)),
@@ -198,11 +188,11 @@ class Relief(Application):
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]:
         sample_bytes = 4 * (1 + self.dimensions)
         for is_hit in (1, 0):
-            for count in portions(nbytes // 2, sample_bytes):
+            for count in base.portions(nbytes // 2, sample_bytes):
                 yield self._samples(np.full(count, is_hit), draw)
 
     def _prepared(self, files: Inputs) -> tuple[Inputs, dict[str, Any]]:
-        extents = measured(extents_of(files))
+        extents = programs.measured(programs.extents_of(files))
         sample_bytes = 4 * (1 + self.dimensions)
         samples, rest = divmod(sum(length for _, _, length in extents), sample_bytes)
         if rest:  # which the two passes together might hide

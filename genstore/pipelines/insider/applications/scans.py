@@ -11,13 +11,8 @@ from genstore.config import option
 from genstore.deferred import pd
 from genstore.errors import ConfigError
 from genstore.kernels.applications import analytics
-from genstore.pipelines.insider.applications.base import (
-    INSTRUCTIONS_PER_S,
-    Application,
-    Draw,
-    on_host,
-    portions,
-)
+from genstore.pipelines.insider.applications import base
+from genstore.pipelines.insider.applications.base import Application, Draw, on_host
 from genstore.programs import Outlet, Queue, Resources
 from genstore.programs.program import Program
 
@@ -48,7 +43,7 @@ class Grep(Application):
             batch, tokens = lines.read(), _tokens("pattern", pattern)
             out.write(batch[analytics.containing(batch.text, batch.starts, batch.ends, tokens)])
 
-        speed = INSTRUCTIONS_PER_S / 5  # a byte: load, compare, branch, step, loop
+        speed = base.INSTRUCTIONS_PER_S / 5  # a byte: load, compare, branch, step, loop
         return self._in_drive(grep, record="line", params="pattern", host_bytes_per_s=speed)
 
     @property
@@ -57,7 +52,7 @@ class Grep(Application):
 
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]:
         pattern = np.frombuffer(self.params["pattern"], np.uint8)
-        for count in portions(nbytes, self.line_bytes):
+        for count in base.portions(nbytes, self.line_bytes):
             lines = _letters(draw, 4, count, self.line_bytes)
             for row in np.flatnonzero(draw.random(count) < 0.001):
                 at = draw.integers(self.line_bytes - len(pattern))
@@ -88,7 +83,7 @@ class Statistics(Application):
             out.write(np.rec.fromarrays(columns, self._REDUCED))
 
         # A number: load, two compares and moves, add, step, loop.
-        speed = INSTRUCTIONS_PER_S * 4 / 8
+        speed = base.INSTRUCTIONS_PER_S * 4 / 8
         return self._in_drive(reduce, record=(np.uint32, (self.columns,)), host_bytes_per_s=speed)
 
     @property
@@ -96,7 +91,7 @@ class Statistics(Application):
         return {}
 
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]:
-        for count in portions(nbytes, 4 * self.columns):
+        for count in base.portions(nbytes, 4 * self.columns):
             yield draw.integers(0, 2**31, (count, self.columns), np.uint32)
 
     def _host_part(self) -> Program:
@@ -137,7 +132,7 @@ class Sql(Application):
             out.write(batch[(first_year <= batch["year"]) & (batch["year"] <= last_year)])
 
         # A record: load, two compares and branches, step, loop, and a share of the copying.
-        speed = INSTRUCTIONS_PER_S * self._RECORD.itemsize / 8
+        speed = base.INSTRUCTIONS_PER_S * self._RECORD.itemsize / 8
         names = list(self.params)
         return self._in_drive(where, record=self._RECORD, params=names, host_bytes_per_s=speed)
 
@@ -147,7 +142,7 @@ class Sql(Application):
 
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]:
         rounds = _letters(draw, 4, 1024, 12).view("S12")[:, 0]
-        for count in portions(nbytes, self._RECORD.itemsize):
+        for count in base.portions(nbytes, self._RECORD.itemsize):
             players = _letters(draw, 4, count, 12).view("S12")[:, 0]
             numbers = draw.integers([0, 1, 1, 1900], [100, 13, 29, 2000], (count, 4))
             yield np.rec.fromarrays([draw.choice(rounds, count), players, *numbers.T], self._RECORD)
@@ -188,7 +183,7 @@ class Integration(Application):
             shared = analytics.overlaps(batch["key"], _tokens("query", query))
             out.write(batch[shared >= overlap])
 
-        speed = INSTRUCTIONS_PER_S * 2 / 5  # a byte of the key: two loads, or, step, loop
+        speed = base.INSTRUCTIONS_PER_S * 2 / 5  # a byte of the key: two loads, or, step, loop
         names = list(self.params)
         return self._in_drive(similar, record=self._RECORD, params=names, host_bytes_per_s=speed)
 
@@ -198,7 +193,7 @@ class Integration(Application):
 
     def _data(self, nbytes: int, draw: Draw) -> Iterator[Any]:
         query = np.frombuffer(self.params["query"], np.uint8)
-        for count in portions(nbytes, self._RECORD.itemsize):
+        for count in base.portions(nbytes, self._RECORD.itemsize):
             table = _letters(draw, 58, count, self._RECORD.itemsize)
             for row in np.flatnonzero(draw.random(count) < 0.001):
                 table[row, :28] = draw.permutation(query)[:28]
