@@ -68,21 +68,24 @@ UNITS = {"B": "bytes", "B/s": "bytes/s", "/s": "operations/s"}
 
 # A name goes under the first heading that has the start of its module.
 HEADINGS = {
-    "Filtering and mapping": ("pipelines.filtering", "pipelines.mapping"),
-    "Profiling and classifying": tuple(
-        f"pipelines.{name}" for name in ("databases", "profiling", "classifying", "joined")
+    "Filtering and mapping": ("pipelines.filtering", "pipelines.mapping", "stages.filtering"),
+    "Profiling and classifying": (
+        *(f"pipelines.{name}" for name in ("databases", "profiling", "classifying", "joined")),
+        "stages.classifying",
     ),
     "Several GPUs": (
         *("gpu", "sim.collective", "system.gpus", "system.plans"),
         *("pipelines.collectives", "pipelines.suffixes", "pipelines.multi_value_table"),
     ),
     "Drive programs and ordinary I/O": ("pipelines", "programs", "jobs.block", "system.io_run"),
-    "Runs, pipelines and jobs": ("system", "sim", "ssd", "jobs", "stages"),
+    "Runs, pipelines and jobs": ("system", "sim", "jobs"),
+    "The toolkit": ("kernels", "stages", "ssd", "testing"),
     "Plots": ("studies.plots", "studies.timeline"),
     "Errors": ("errors",),
     "Studies": ("",),
 }
 COMMON = {"ssd", "host", "settings", "placement", "threads", "memory", "report", "progress"}
+DESCRIBED = {"kernels", "stages", "ssd", "testing", "strategies"}  # other modules list their names
 MOST_CHARACTERS = 40
 MOST_FIELDS = 20  # a configuration's keys have a page of their own
 
@@ -103,14 +106,22 @@ def _entry(name: str, thing: object, indent: str = "") -> list[str]:
     summary = " ".join((inspect.getdoc(thing) or "").split("\n\n")[0].split())
     lines = [f"{indent}- `{name}{_parameters(thing)}`: {summary}\n"]
     if inspect.ismodule(thing):
-        return [*lines, f"  - {_listed(thing.__all__)}\n"]
+        members = {each: getattr(thing, each) for each in thing.__all__}
+        told = {
+            n: m
+            for n, m in members.items()
+            if name in DESCRIBED and getattr(m, "__name__", "").endswith(n)
+        }
+        lines += [line for n, m in told.items() for line in _entry(n, m, f"{indent}  ")]
+        rest = [each for each in members if each not in told]
+        return lines + [f"{indent}  - {_listed(rest)}\n"] * bool(rest)
     # A base class that is public has an entry of its own.
     own = [c for c in getattr(thing, "__mro__", ()) if c is thing or c is Design]
     for member, value in (item for each in own for item in vars(each).items()):
         value = getattr(value, "__func__", value)
         described = isinstance(value, property | cached_property) or inspect.isfunction(value)
         if described and value.__doc__ and not member.startswith("_"):
-            lines += _entry(f".{member}", value, "  ")
+            lines += _entry(f".{member}", value, f"{indent}  ")
     return lines
 
 

@@ -1,4 +1,11 @@
-from . import jobs as jobs, programs as programs, stages as stages
+from . import (
+    jobs as jobs,
+    kernels as kernels,
+    programs as programs,
+    ssd as ssd,
+    stages as stages,
+    testing as testing,
+)
 from ._version import __version__ as __version__
 from .errors import (
     CapacityError as CapacityError,
@@ -14,10 +21,12 @@ from .gpu.plan import Plan as Plan
 from .gpu.topology import Topology as Topology
 from .jobs.block_io import block_io as block_io
 from .jobs.context import Job as Job, Limits as Limits, Usual as Usual
+from .jobs.dataset import Dataset as Dataset
 from .jobs.entry import job as job, task as task
 from .jobs.pipeline import Pipeline as Pipeline, replay as replay, run_together as run_together
+from .kernels.compiling.own import kernel as kernel
+from .kernels.formats.batches import Pairs as Pairs, Reads as Reads
 from .pipelines.classifying.api import classify as classify
-from .pipelines.classifying.result import ClassifyResult as ClassifyResult
 from .pipelines.classifying.scoring import score_calls as score_calls
 from .pipelines.collectives import (
     collective as collective,
@@ -26,10 +35,7 @@ from .pipelines.collectives import (
 )
 from .pipelines.databases import build_database as build_database, list_genomes as list_genomes
 from .pipelines.filtering.api import build_index as build_index, filter_reads as filter_reads
-from .pipelines.filtering.em import EmResult as EmResult
 from .pipelines.filtering.estimate import estimate_filter as estimate_filter
-from .pipelines.filtering.nm import NmResult as NmResult
-from .pipelines.filtering.result import FilterResult as FilterResult
 from .pipelines.insider.applications import application as application
 from .pipelines.insider.filters import filter_program as filter_program
 from .pipelines.insider.intersection import intersection_program as intersection_program
@@ -49,10 +55,15 @@ from .programs.drive import Insider as Insider
 from .programs.program import Program as Program, program as program
 from .programs.session import ProgramResult as ProgramResult
 from .sim.collective import Collective as Collective
-from .sim.graph import Dataset as Dataset, Stage as Stage, Store as Store
+from .sim.graph import Stage as Stage, Store as Store
 from .sim.unit import Unit as Unit
 from .sim.work import Work as Work
 from .ssd.config import SsdConfig as SsdConfig
+from .stages.classifying.result import ClassifyResult as ClassifyResult
+from .stages.filtering.em import EmResult as EmResult
+from .stages.filtering.indexes import Index as Index, load_index as load_index
+from .stages.filtering.nm import NmResult as NmResult
+from .stages.filtering.result import FilterResult as FilterResult
 from .studies.answers import break_even as break_even, pareto_front as pareto_front
 from .studies.calibration import calibrate as calibrate
 from .studies.examples import demo as demo, example as example

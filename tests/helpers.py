@@ -3,10 +3,10 @@
 import random
 
 import numpy as np
-from hypothesis import strategies as st
 
 from genstore.kernels.sequences.bases import Sequences
-from tests.reference.bases import reverse_complement
+from genstore.testing import strategies
+from genstore.testing.reference import reverse_complement
 
 
 def as_sequences(texts):
@@ -54,14 +54,7 @@ def write_fastq(path, texts, suffix=""):
 
 
 def dna(longest_piece=60, pieces=5):
-    """Random stretches, tandem repeats, homopolymers, ambiguous bases, lower case and U."""
-    piece = st.one_of(
-        st.builds(random_dna, st.integers(1, longest_piece), st.integers(0, 999)),
-        st.builds(random_dna, st.integers(1, longest_piece), st.integers(0, 3)),
-        st.builds(str.__mul__, st.text("ACGT", min_size=1, max_size=6), st.integers(1, 20)),
-        st.text("ACGTacgtUuNnRY", min_size=1, max_size=12),
-    )
-    return st.lists(piece, max_size=pieces).map("".join)
+    return strategies.sequences(max_size=longest_piece * pieces)
 
 
 def piece_of(contigs, rng, longest):

@@ -14,7 +14,11 @@ TREES = {
     )
     for path in ROOT.rglob("*.py")
 }
-SIMULATOR = tuple(f"genstore.{name}." for name in "sim system ssd gpu stages programs jobs".split())  # noqa: SIM905
+SIMULATOR = tuple(f"genstore.{name}." for name in "sim system ssd gpu programs jobs".split())  # noqa: SIM905
+SYSTEMS = (
+    "genstore.pipelines",
+    *(f"genstore.stages.{family}" for family in ("filtering", "profiling", "classifying")),
+)
 
 
 def imports(module):
@@ -36,7 +40,7 @@ def test_the_systems_reach_the_simulator_only_through_public_names():
     }
     public |= {f"{getattr(getattr(gs, name), '__module__', '')}.{name}" for name in gs.__all__}
     public |= {"genstore.stages", "genstore.programs"}
-    used = {name for module in under("genstore.pipelines") for name in imports(module)}
+    used = {name for module in under(SYSTEMS) for name in imports(module)}
     assert {name for name in used if f"{name}.".startswith(SIMULATOR)} - public == set()
 
 
@@ -52,7 +56,7 @@ def test_the_systems_use_no_private_attribute_of_the_simulator():
     def defined(node):
         return isinstance(node, ast.FunctionDef) or type(getattr(node, "ctx", None)) is ast.Store
 
-    used, own = (private("genstore.pipelines", keep) for keep in (of_another, defined))
+    used, own = (private(SYSTEMS, keep) for keep in (of_another, defined))
     assert (used - own) & private(SIMULATOR, defined) == set()
 
 

@@ -1,5 +1,6 @@
 """The notebooks and the script beside them run, and show their plots."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from nbclient import NotebookClient
 from genstore.studies.plots import style
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
-TOUR, *OTHERS = sorted(FOLDER.glob("*.ipynb"))
+TOUR, *OTHERS = sorted(FOLDER.glob("*.ipynb"), key=lambda path: int(path.name.split("-")[0]))
 
 
 def code(book):
@@ -51,6 +52,17 @@ def test_a_notebook_runs(path, monkeypatch):
             assert isinstance(outcome.result, Figure)
             assert style.image(outcome.result, ".png")
             assert has_plot(cell), "run `make docs`"
+
+
+def test_the_notebooks_use_no_private_name_and_the_new_system_is_short():
+    public = {"genstore", "genstore.testing"}
+    for path in (TOUR, *OTHERS):
+        source = "\n".join(cell.source for cell in code(nbformat.read(path, 4)))
+        assert (
+            set(re.findall(r"^\s*(?:from|import) (genstore[\w.]*)", source, re.MULTILINE)) <= public
+        )
+        assert not re.findall(r"\._[a-z]\w*", source)
+    assert len(source.splitlines()) < 60
 
 
 def test_the_script_writes_a_table_and_a_plot(tmp_path):

@@ -176,6 +176,14 @@ def job_outputs(shared: bool = False) -> Iterator[Outputs]:
             PROTECT.reset(protecting)
 
 
+def outputs_for(path: PathLike | None) -> Outputs:
+    """Those of the running job that has claimed this path, or else of the innermost one."""
+    running = _running.get()
+    assert running is not None  # kernels run only inside jobs
+    claiming = (o for o in running[0].running if path and os.fspath(path) in o._claimed)
+    return next(claiming, running[0])
+
+
 def _is_stream(path: Path) -> bool:
     """A device, a pipe or a descriptor, which cannot be replaced by renaming."""
     return str(path).startswith(("/dev/std", "/dev/fd/")) or (path.exists() and not path.is_file())

@@ -9,12 +9,14 @@ import numpy as np
 
 from genstore.errors import GenstoreError, InputError, ProgramError
 from genstore.io.fastx import MAX_READ_BYTES
+from genstore.jobs.dataset import Dataset
 from genstore.kernels.arrays import Bytes
 from genstore.programs import records
 from genstore.programs.cluster import Resources
 from genstore.programs.queues import Outlet, Queue
 from genstore.programs.records import FLIT_BYTES, FlitFraming, Framing
-from genstore.sim.graph import Dataset, Stage
+from genstore.programs.state import Growth
+from genstore.sim.graph import Stage
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
 
@@ -137,7 +139,8 @@ class Instance:
         if module.is_compiled:
             from genstore.programs import compiled
 
-            self._make_queue, self._make_outlet = compiled.queue, compiled.CompiledOutlet
+            self._make_queue, self._make_outlet = compiled.CompiledQueue, compiled.CompiledOutlet
+            compiled.cached(module.function)
         self._inlets = {
             argument: _Inlet(records.framing(record, stream), self._make_queue)
             for (argument, record), stream in zip(module.inputs.items(), streams, strict=True)
@@ -145,6 +148,7 @@ class Instance:
         self._given = dict(module.tables) | {"params": Queue([], False)}
         self._given["state"] = module.state and self._guarded(module.state)
         self._ended = self._stalled = False
+        self._growth = Growth(self._given["state"]) if module.state else None
 
     def send(self, values: Sequence[Any]) -> None:
         """A set of parameters: the latest by name, and the last in the parameter queue."""
@@ -171,6 +175,11 @@ class Instance:
                         return
                     costs[i] = inlet.put(piece)
             data, work = self._step()
+            if work.state_bytes:  # the program tells it itself
+                self._growth = None
+            elif self._growth is not None:
+                self._growth.note(sum(costs))
+                work = replace(work, state_bytes=self._growth.state_bytes if self._ended else 0)
             costs[0] = max(costs[0], len(data) - sum(costs[1:]))  # a flit a cycle on either side
             work += Work(len(data), dict(zip(self.module.byte_ops, costs, strict=False)))
             yield Piece(data, self._ended), work
@@ -181,6 +190,8 @@ class Instance:
         out, work, held = self._make_outlet(), Work(), list(queues.values())
         given = self._given | queues | {"out": out}
         arguments = [given[name] for name in self.module.arguments]
+        if self.module.is_compiled:
+            arguments = [getattr(argument, "twin", argument) for argument in arguments]
         self._stalled = False
         while not (self._ended or self._stalled) and all(len(q) or q.complete for q in held):
             before = sum(map(len, held))

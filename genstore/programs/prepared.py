@@ -9,10 +9,11 @@ from typing import Any, cast
 from genstore.errors import ConfigError, InputError
 from genstore.io.pairing import WINDOW, first_pair
 from genstore.io.sample import Batch, out_of_step
+from genstore.jobs.dataset import Dataset
 from genstore.kernels.formats import names
 from genstore.programs.module import Accounts, Instance, Module
 from genstore.programs.queues import Queue
-from genstore.sim.graph import Dataset, Stage
+from genstore.sim.graph import Stage
 
 # Each call reads the sample from its start. With True, interleaved pairs come as pairs.
 Reading = Callable[[bool], Iterator[Batch]]

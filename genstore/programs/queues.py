@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from genstore.kernels.arrays import Bytes
+from genstore.kernels.formats.batches import Lines, Read
 from genstore.kernels.sequences import spans
-from genstore.programs.records import Lines, Read
 
 
-class BasicQueue:
+class Queue:
     """Whole records, in order. Those that a call leaves unread are there again in the next.
 
     Attributes:
@@ -44,10 +44,6 @@ class BasicQueue:
         first = self.taken
         self.taken += len(self) if most < 0 else min(int(most), len(self))
         return self.records[first : self.taken]
-
-
-class Queue(BasicQueue):
-    """With what numba cannot compile."""
 
     def __iter__(self) -> NoReturn:
         """Refused: if it took records, `zip` would lose one; if not, the program would stall."""

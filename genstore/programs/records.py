@@ -1,114 +1,18 @@
 """The records that a program can ask for, and how each kind is cut from a stream of bytes."""
 
-import copy
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from genstore.errors import ConfigError, InputError, choose
 from genstore.io import fastx as fastx_io
-from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.arrays import Bytes
 from genstore.kernels.formats import fastx
-from genstore.kernels.sequences import spans
-from genstore.kernels.sequences.bases import Sequences
+from genstore.kernels.formats.batches import Lines, Reads
 
 FLIT_BYTES = 64  # INSIDER 3.4
 FLIT = np.dtype([("bytes", np.uint8, FLIT_BYTES), ("len", np.uint16), ("eop", np.bool_)])
 _NEWLINE, _GREATER = b"\n>"
-_PHRED_OFFSET = 33
-
-
-class Lines:
-    """A batch of lines. Index it like an array, or iterate over it for each line's bytes.
-
-    Attributes:
-        text, starts, ends: Line `i`, with its line ending, is `text[starts[i] : ends[i]]`.
-    """
-
-    def __init__(self, text: Bytes, starts: Int64s, ends: Int64s) -> None:
-        self.text, self.starts, self.ends = text, starts, ends
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, int | np.integer):
-            return next(iter(self._select([rows])))
-        return self._select(rows)
-
-    def __iter__(self) -> Iterator[Any]:
-        text = self.text.data
-        for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
-            yield bytes(text[start:end])
-
-    def _select(self, rows: Any) -> Self:
-        chosen = copy.copy(self)
-        chosen.starts, chosen.ends = self.starts[rows].copy(), self.ends[rows].copy()
-        return chosen
-
-
-class Read(NamedTuple):
-    """`header` lacks its first character. `qualities` are as in the file, and empty for FASTA."""
-
-    header: bytes
-    bases: bytes
-    qualities: bytes
-
-
-class Reads(Lines):
-    """A batch of FASTQ or FASTA records. Index it like an array, or iterate over it for `Read`s."""
-
-    def __init__(self, records: fastx.Records, is_fastq: bool) -> None:
-        super().__init__(records.text, records.starts, records.ends)
-        self._sizes, self._sequences, self._is_fastq = records.sizes, records.sequences, is_fastq
-
-    @property
-    def lengths(self) -> Int64s:
-        """The bases of each read."""
-        return self._sequences.lengths
-
-    @property
-    def bases(self) -> Bytes:
-        """The letters of all reads, one read behind the other."""
-        return spans.packed(*self._sequences)
-
-    @property
-    def qualities(self) -> Bytes:
-        """The Phred score of each of `bases`."""
-        if len(self) and not self._is_fastq:
-            raise ConfigError("the program asks for qualities, but these reads are FASTA")
-        return spans.tails(self.text, self.ends, self.lengths) - np.uint8(_PHRED_OFFSET)
-
-    def sums(self, values: ArrayLike) -> NDArray[Any]:
-        """For each read, the sum of its share of `values`, which has an entry for each base."""
-        values, lengths = np.asarray(values), self.lengths
-        if len(values) != lengths.sum():
-            raise ConfigError(f"sums takes a value for each of {lengths.sum():,} bases")
-        sums = np.zeros(len(self), np.float64 if values.dtype.kind == "f" else np.int64)
-        firsts = (lengths.cumsum() - lengths)[lengths > 0]
-        sums[lengths > 0] = np.add.reduceat(values, firsts, dtype=sums.dtype)
-        return sums
-
-    def __iter__(self) -> Iterator[Read]:
-        bases, end = self.bases.tobytes(), 0
-        qualities = spans.tails(self.text, self.ends, self.lengths * self._is_fastq).tobytes()
-        for record, length in zip(super().__iter__(), self.lengths.tolist(), strict=True):
-            start, end = end, end + length
-            header = record[1 : record.index(b"\n")].rstrip()
-            yield Read(header, bases[start:end], qualities[start:end])
-
-    @property
-    def records(self) -> fastx.Records:
-        flags = np.zeros(len(self), np.int64)
-        return fastx.Records(self.text, self.starts, self.ends, self._sizes, self._sequences, flags)
-
-    def _select(self, rows: Any) -> Self:
-        chosen, (bases, starts, ends) = super()._select(rows), self._sequences
-        chosen._sizes = self._sizes[rows].copy()
-        chosen._sequences = Sequences(bases, starts[rows].copy(), ends[rows].copy())
-        return chosen
 
 
 class Framing:

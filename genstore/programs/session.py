@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from genstore.errors import ConfigError, unknown
+from genstore.jobs.dataset import Dataset
 from genstore.jobs.pipeline import Pipeline
 from genstore.kernels.arrays import Bytes
 from genstore.programs import records
 from genstore.programs.extents import Extent, Gathered, Source, extents_of
 from genstore.programs.module import Accounts, Module, Piece
 from genstore.quantities import show
-from genstore.sim.graph import Dataset, Stage, Store
+from genstore.sim.graph import Stage, Store
 from genstore.sim.work import Work
 from genstore.system.result import Result
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 from genstore import quantities
 from genstore.errors import ConfigError, choose
 from genstore.sim.collective import Collective
-from genstore.sim.graph import Dataset, Stage, Store, sources, upstream_first
+from genstore.sim.graph import Scanned, Stage, Store, sources, upstream_first
 from genstore.sim.trace import Node, WorkLog
 from genstore.sim.work import Work, counted
 
@@ -20,6 +21,7 @@ Results = Iterator[tuple[Any, list[Work]]]  # with the work of each stage that a
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # such as `Workers.map`
 
 _FRAMES_PER_STAGE = 8
+_used: WeakSet[Scanned | Stage] = WeakSet()
 
 
 class Execution:
@@ -37,14 +39,17 @@ class Execution:
         self._map = map_
         self._failure: BaseException | None = None
         self.nodes: list[Node] = []
+        self.graph: list[Scanned | Stage] = []
         self.results: dict[str, list[Any]] = {}
         self._ends: dict[str, Iterator[bool]] = {}
         if isinstance(stages, Collective):
             self.nodes.append(Node(stages.name, (), collective=stages))
             return
-        graph = upstream_first(stages)
+        self.graph = graph = upstream_first(stages)
+        for node in graph:
+            _use(node)
         readers = Counter(source.name for node in graph for source in sources(node))
-        rows: dict[str, list[Dataset | Stage]] = {}  # under their last stages
+        rows: dict[str, list[Scanned | Stage]] = {}  # under their last stages
         logs = {node.name: WorkLog(self._advance) for node in graph}
         for node in graph:
             self.nodes.append(_describe(node, logs[node.name]))
@@ -85,7 +90,7 @@ class Execution:
                 del self._ends[name]
 
     def _run(self, row: list[Any], feeds: list[Batches]) -> Results:
-        if isinstance(node := row[0], Dataset):
+        if isinstance(node := row[0], Scanned):
             stated = isinstance(node.batches, str | float) or not isinstance(node.batches, Iterable)
             size = stated and node.batches and quantities.whole(node.name, node.batches, "bytes")
             batches: Any = [(None, size)] if stated else node.batches
@@ -115,13 +120,22 @@ class Execution:
             )
 
 
+def _use(node: Scanned | Stage) -> None:
+    """A second run would find an iterator empty, or add to a stage's result."""
+    once = node.accounts.get("result") if isinstance(node, Stage) else node.batches
+    if isinstance(once, Iterator) or callable(once):
+        if node in _used:
+            raise ConfigError(f"{node.name!r} was used up by an earlier run: make it anew")
+        _used.add(node)
+
+
 def _received(receive: Callable[[Any], object], batch: tuple[Any, int]) -> bool:
     if batch[0] is not None:
         receive(batch[0])
     return True
 
 
-def _is_function(node: Dataset | Stage) -> bool:
+def _is_function(node: Scanned | Stage) -> bool:
     if not isinstance(node, Stage) or len(node.inputs) != 1:
         return False
     return callable(node.kernel) and not inspect.isgeneratorfunction(node.kernel)
@@ -151,7 +165,8 @@ def _stream(
             yield batch
 
     for returned in kernel(*map(drawing, range(len(inputs))), *held):
-        yield _charged(stage, returned, tuple(drawn))
+        is_bare = isinstance(returned, Work) and not returned.bytes_out
+        yield _charged(stage, (_NOTHING, returned) if is_bare else returned, tuple(drawn))
         drawn[:] = [0] * len(inputs)
     # A join may stop once one side ends, but the scan of the other runs to its end.
     rest = tuple(n + sum(size for _, size in feed) for n, feed in zip(drawn, inputs, strict=True))
@@ -164,7 +179,9 @@ _NOTHING = object()
 
 def _charged(stage: Stage, returned: object, bytes_in: tuple[int, ...]) -> tuple[Any, list[Work]]:
     match returned:
-        case (_, Work() as work) if isinstance(stage, Store) and (work.ops or work.lookups):
+        case (_, Work() as work) if isinstance(stage, Store) and (
+            work.ops or work.lookups or work.uses_flash
+        ):
             raise ConfigError(f"store {stage.name!r} only writes: compute in a stage before it")
         case (result, Work() as work):
             return result, [replace(work, bytes_in=bytes_in)]
@@ -197,10 +214,10 @@ def _fan_out(stream: Batches, readers: int) -> list[Batches]:
     return [read(queue) for queue in queues]
 
 
-def _describe(node: Dataset | Stage, log: WorkLog) -> Node:
+def _describe(node: Scanned | Stage, log: WorkLog) -> Node:
     if overflow := getattr(node, "overflow", ""):
         overflow = choose("overflow", overflow, ("spill", "chunks"))
-    if isinstance(node, Dataset):
+    if isinstance(node, Scanned):
         return Node(node.name, log, is_dataset=True, overflow=overflow)
     if isinstance(node, Store) and (node.units or node.tables or len(sources(node)) != 1):
         raise ConfigError(f"store {node.name!r} only writes its one input, with no units or tables")
@@ -216,6 +233,7 @@ def _describe(node: Dataset | Stage, log: WorkLog) -> Node:
         barriers=tuple(source.name for source in node.barriers),
         units=tuple(node.units),
         tables={name: int(nbytes) for name, nbytes in node.tables.items()},
+        on_flash={name: counted(name, nbytes) for name, nbytes in node.on_flash.items()},
         gpu=None if node.gpu is None else counted("gpu", node.gpu),
         working_bytes=counted("working_bytes", node.working_bytes),
         step=node.step,

@@ -1,6 +1,6 @@
 """The stage loop. Every scan and every stage, live or replayed, is this one process."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -112,6 +112,15 @@ class Flow:
     outputs: Sequence[Fifo] = ()
     charges: Sequence[Charge] = ()
     scan: Scan | None = None
+    hold_state: Callable[[int], None] | None = None
+
+    def fitting(self, work: Iterable[Work]) -> Iterator[Work]:
+        """The same, taking memory for the stage's state whenever that grows."""
+        held = 0
+        for segment in work:
+            if segment.state_bytes > held and self.hold_state:
+                self.hold_state(held := segment.state_bytes)
+            yield segment
 
     def run(self) -> Process:
         for barrier in self.barriers:
@@ -124,7 +133,7 @@ class Flow:
 
     def play(self, work: Iterable[Work]) -> Process:
         """The loop. An open system calls it with each stretch of work as that becomes known."""
-        cursor = Cursor(work, self.charges)
+        cursor = Cursor(self.fitting(work), self.charges)
         while cursor.has_work():
             for buffer, needed in zip(self.inputs, cursor.needs(), strict=True):
                 if needed:

@@ -3,7 +3,7 @@
 A size is a name such as "reads" or "index". Every count in a trace is proportional to one size,
 or to none. By default a dataset or table is a size of its own, and a stage's work goes with its
 first input. `Trace.scales_with` overrides that for any dataset, table, stage, step,
-collective or operation.
+collective or operation, and for a stage's state as "NAME state".
 """
 
 import re
@@ -16,7 +16,7 @@ from itertools import accumulate, pairwise
 from genstore import quantities
 from genstore.errors import ConfigError, unknown
 from genstore.sim.trace import Node, Trace
-from genstore.sim.work import Work
+from genstore.sim.work import SUMMED, Work
 
 Scale = Mapping[str, int | float | str]
 Factors = Mapping[str, Fraction]
@@ -81,23 +81,23 @@ def stretched(trace: Trace, by: Factors) -> Trace:
             names = dict.fromkeys(op for segment in work for op in segment.ops)
             ops = {op: times([w.ops.get(op, 0) for w in work], factor(op, mine)) for op in names}
             ins = [times([w.bytes_in[i] for w in work], own[s]) for i, s in enumerate(node.inputs)]
-            out, lookups, looked_up = (
-                times([getattr(w, count) for w in work], mine)
-                for count in ("bytes_out", "lookups", "lookup_bytes")
-            )
+            counts = {name: times([getattr(w, name) for w in work], mine) for name in SUMMED}
+            growth = factor(f"{node.name} state", mine)
             segments = tuple(
                 Work(
-                    out[i],
-                    {op: n[i] for op, n in ops.items()},
-                    lookups[i],
-                    looked_up[i],
-                    tuple(n[i] for n in ins),
+                    ops={op: n[i] for op, n in ops.items()},
+                    bytes_in=tuple(n[i] for n in ins),
+                    state_bytes=segment.state_bytes and int(segment.state_bytes * growth),
+                    **{name: n[i] for name, n in counts.items()},
                 )
-                for i in range(len(work))
+                for i, segment in enumerate(work)
             )
-            tables = {name: int(nbytes * stored(name)) for name, nbytes in node.tables.items()}
-            working_bytes = int(node.working_bytes * mine)
-            yield replace(node, work=segments, tables=tables, working_bytes=working_bytes)
+            tables, on_flash = (
+                {name: int(nbytes * stored(name)) for name, nbytes in held.items()}
+                for held in (node.tables, node.on_flash)
+            )
+            node = replace(node, working_bytes=int(node.working_bytes * mine))
+            yield replace(node, work=segments, tables=tables, on_flash=on_flash)
 
     return replace(
         trace,
@@ -110,5 +110,7 @@ def stretched(trace: Trace, by: Factors) -> Trace:
 
 def times(counts: list[int], factor: Fraction) -> list[int]:
     """Rounds the running total, so that both ends of a buffer still agree to the byte."""
+    if not any(counts):
+        return counts
     totals = (n * factor.numerator // factor.denominator for n in accumulate(counts, initial=0))
     return [after - before for before, after in pairwise(totals)]

@@ -1,5 +1,6 @@
 """A pipeline's graph and work as plain data: all that the simulation needs, with no kernels."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +33,7 @@ class Node:
     step: str = ""
     collective: Collective | None = None
     overflow: str = ""  # see system/overflow.py
+    on_flash: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,17 @@ class Trace:
         stored: dict[str, int] = {}
         for node in self.nodes:
             own = {node.name: sum(work.bytes_out for work in node.work)} if node.is_dataset else {}
-            for name, nbytes in {**own, **node.tables}.items():
+            for name, nbytes in {**own, **node.tables, **node.on_flash}.items():
                 stored[name] = max(nbytes, stored.get(name, 0))
         return stored
+
+    @property
+    def flash_contents(self) -> dict[str, int]:
+        """With what stages write, unless they have declared the space that they write to."""
+        written: Counter[str] = Counter()
+        for node in (node for node in self.nodes if not node.on_flash):
+            written[f"what {node.name} writes"] += sum(work.written_bytes for work in node.work)
+        return self.stored_bytes | +written
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Trace":

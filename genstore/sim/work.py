@@ -3,9 +3,11 @@
 import operator
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 from genstore.errors import ConfigError
+
+SUMMED = ("bytes_out", "lookups", "lookup_bytes", "page_reads", "written_bytes")
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,9 @@ class Work:
         lookups: Random accesses to the stage's tables in DRAM.
         lookup_bytes: The bytes that those accesses fetch.
         bytes_in: How far each input advanced. For a kernel, the pipeline fills this in.
+        page_reads: Random reads of flash pages. Each brings a whole page to the stage.
+        written_bytes: What the stage writes to flash, besides what it passes on.
+        state_bytes: How large its state is now. That must fit in the memory where the stage runs.
     """
 
     bytes_out: int = 0
@@ -25,22 +30,30 @@ class Work:
     lookups: int = 0
     lookup_bytes: int = 0
     bytes_in: tuple[int, ...] = ()
+    _: KW_ONLY
+    page_reads: int = 0
+    written_bytes: int = 0
+    state_bytes: int = 0
+
+    @property
+    def uses_flash(self) -> bool:
+        return bool(self.page_reads or self.written_bytes)
 
     def __post_init__(self) -> None:
         # Kernels count in numpy integers, which overflow and which JSON refuses.
-        for name in ("bytes_out", "lookups", "lookup_bytes"):
-            object.__setattr__(self, name, counted(name, getattr(self, name)))
+        for name in (*SUMMED, "state_bytes"):
+            if type(count := getattr(self, name)) is not int or count < 0:
+                object.__setattr__(self, name, counted(name, count))
         object.__setattr__(self, "ops", {op: counted(op, n) for op, n in self.ops.items()})
 
     def __add__(self, other: "Work") -> "Work":
         ops = Counter(self.ops)
         ops.update(other.ops)
         return Work(
-            self.bytes_out + other.bytes_out,
-            ops,
-            self.lookups + other.lookups,
-            self.lookup_bytes + other.lookup_bytes,
-            tuple(a + b for a, b in zip(self.bytes_in, other.bytes_in, strict=True)),
+            ops=ops,
+            bytes_in=tuple(a + b for a, b in zip(self.bytes_in, other.bytes_in, strict=True)),
+            state_bytes=max(self.state_bytes, other.state_bytes),
+            **{name: getattr(self, name) + getattr(other, name) for name in SUMMED},
         )
 
 

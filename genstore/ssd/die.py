@@ -69,6 +69,11 @@ class Die:
         self._arrived = Signal(env)
         env.process(self._serve())
 
+    @property
+    def queued(self) -> list[int]:
+        """For each plane, the operations that are waiting."""
+        return [len(queue) for queue in self._planes]
+
     def submit(self, operation: DieOperation, done: Done | None = None) -> None:
         """Queue an operation. `done` is called when it ends: for a read, once its page has left."""
         self._planes[operation.plane].append((next(self._arrivals), operation, done))

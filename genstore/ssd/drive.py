@@ -1,168 +1,130 @@
-"""A drive: flash, DRAM, controller cores and the host link, and the routes between them."""
+"""`Drive`: a drive in a SimPy environment of your own."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from typing import Any
 
 import simpy
 
-from genstore.errors import ConfigError
-from genstore.sim.buffer import Leg
+from genstore import quantities
+from genstore.deferred import pd
+from genstore.errors import ConfigError, choose
 from genstore.sim.clock import Process
-from genstore.sim.flow import Charge, Scan
-from genstore.sim.station import Component, Memory, Station
-from genstore.sim.unit import Site
-from genstore.sim.wire import Wire
-from genstore.ssd import modes
-from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
-from genstore.ssd.die import DATA_OUT_PRIORITY
-from genstore.ssd.flash import Flash
-from genstore.ssd.ftl import Ftl
-from genstore.ssd.host_queue import HostQueue
-from genstore.ssd.layout import BlockAllocator, BlockSetMap, PageRow, check_flash, map_bytes
-from genstore.ssd.scheduler import Lane, Scheduler, in_turn
+from genstore.ssd.config import SsdConfig
+from genstore.ssd.device import Device
+from genstore.ssd.ftl import Plane
+
+_LARGEST_REQUEST_BYTES = 2**30
 
 
 class Drive:
-    """Datasets are scanned through block-set maps. Ordinary I/O goes through the page map."""
+    """An empty drive behind its host link, simulated page by page. Time is in seconds.
 
-    def __init__(self, env: simpy.Environment, config: SsdConfig) -> None:
-        self.config = config
-        self._env = env
-        self.flash = Flash(env, config)
-        self.ftl = Ftl(config)
-        self.dram = Memory(
-            env,
-            "ssd.dram_bytes",
-            config.dram_bytes,
-            config.dram_bytes_per_s,
-            config.dram_access_bytes,
-        )
-        self.cores = Station(env)
-        self.scheduler = Scheduler(env, config)
-        self.to_host = Wire(env, config.link_bytes_per_s)
-        self.from_host = Wire(env, config.link_bytes_per_s)
-        self._allocator = BlockAllocator(config)
-        self._maps: dict[str, BlockSetMap] = {}
-        if config.mode == "shared":
-            self.dram.allocate("the page map", config.page_map_bytes)
+    `read`, `write` and `trim` each start a request and return its event, whose value is the
+    request's latency. Sizes are bytes, or text such as "4 KiB".
+
+    Attributes:
+        config: Given as an `SsdConfig` or as a preset's name.
+        channels: Each has `busy_s` and `bytes`.
+        dies: Die `d` of channel `c` is number `d * len(channels) + c`. Each has `busy_s`, `queued`,
+            and the `counts` of pages read, pages programmed and blocks erased.
+        dram: With `busy_s`, `bytes` and `free_bytes`. Its `move(nbytes)` is an event too, and its
+            `allocate(name, nbytes)` refuses what does not fit beside the page map.
+        to_host, from_host: The link's two directions, which are like the channels and can `move`.
+    """
+
+    def __init__(self, env: simpy.Environment, config: SsdConfig | str = "ssd-h") -> None:
+        if not isinstance(env, simpy.Environment) or not isinstance(config, SsdConfig | str):
+            raise ConfigError("a Drive takes a simpy.Environment, and an SsdConfig or its name")
+        self.config = SsdConfig.preset(config) if isinstance(config, str) else config
+        self._env, self._started = env, env.now
+        self._device = device = Device(env, self.config.replace(mode="shared"))
+        self._queue = device.open_queue()
+        self.channels, self.dies, self.dram = device.flash.channels, device.flash.dies, device.dram
+        self.to_host, self.from_host = device.to_host, device.from_host
+
+    def read(self, offset: int | str, nbytes: int | str, *, inside: bool = False) -> simpy.Process:
+        """From flash to the host; or, `inside` the drive, only as far as its DRAM."""
+        return self._start(False, *self._checked(offset, nbytes), inside)
+
+    def write(self, offset: int | str, nbytes: int | str, *, inside: bool = False) -> simpy.Process:
+        """It ends once the data is programmed, after any garbage collection that it meets."""
+        return self._start(True, *self._checked(offset, nbytes), inside)
+
+    def trim(self, offset: int | str, nbytes: int | str) -> simpy.Process:
+        """Forget the pages that lie wholly within these bytes. It costs only the command."""
+        extent = self._checked(offset, nbytes, self.config.logical_bytes)
+        return self._env.process(self._timed(self._queue.request(False, *extent, trim=True)))
 
     @property
-    def link_bytes(self) -> int:
-        return self.to_host.bytes + self.from_host.bytes
+    def planes(self) -> list[Plane]:
+        """Plane `p` of `dies[d]` is number `p * len(dies) + d`. Each has its used `blocks`."""
+        count = len(self.dies) * self.config.planes_per_die
+        return [self._device.ftl.plane(number) for number in range(count)]
 
-    def check_fits(self, datasets: Mapping[str, int]) -> None:
-        """Raise `CapacityError` if these sizes overflow the flash, or their maps the DRAM."""
-        check_flash(self.config, datasets)
-        name = f"the block-set map of {' and '.join(datasets)}, in all"
-        try:
-            self.dram.allocate(name, sum(map_bytes(self.config, n) for n in datasets.values()))
-        finally:
-            self.dram.free(name)
+    @property
+    def joules(self) -> float:
+        """Its energy so far, idle parts included."""
+        return float(self.table()["joules"].sum())
 
-    def enter_accelerator_mode(self, datasets: Mapping[str, int]) -> Process:
-        """Get ready to scan datasets of these sizes. In shared mode the page map is not flushed."""
-        self.check_fits(datasets)
-        yield from modes.enter(self.flash, self.config, datasets)
+    def table(self, of: str = "components") -> "pd.DataFrame":
+        """The counters so far, of its "components", "channels", "dies" or "planes"."""
+        of = choose("table", of, ["components", "channels", "dies", "planes"])
+        seconds, width = self._env.now - self._started, len(self.channels)
 
-    def leave_accelerator_mode(self, datasets: Mapping[str, int]) -> Process:
-        """Refresh the datasets that one scan has taken past the read-disturb limit."""
-        yield from modes.leave(self.flash, self.config, datasets)
+        def busy(part: Any) -> dict[str, float]:
+            return {"busy_seconds": part.busy_s, "utilisation": part.busy_s / (seconds or 1)}
 
-    def open_queue(self, lane: Lane | None = None) -> HostQueue:
-        """A new queue for ordinary I/O. With a lane, it takes turns with the drive's programs."""
-        if self.config.mode != "shared":
-            raise ConfigError("an accelerator serves no ordinary I/O: set ssd.mode to shared")
-        links = self.to_host, self.from_host
-        return HostQueue(self._env, self.config, self.flash, self.ftl, *links, in_turn(lane))
+        rows: dict[Any, dict[str, float]] = {}
+        for part in self._device.components() if of == "components" else ():
+            rows[part.name] = busy(part) | {"bytes": part.bytes, "joules": part.joules(seconds)}
+        for number, channel in enumerate(self.channels) if of == "channels" else ():
+            rows[number] = busy(channel) | {"bytes": channel.bytes}
+        for number, die in enumerate(self.dies) if of == "dies" else ():
+            counts = zip(["reads", "programs", "erases"], die.counts, strict=True)
+            rows[divmod(number, width)[::-1]] = (
+                busy(die) | dict(counts) | {"queued": sum(die.queued)}
+            )
+        for number, plane in enumerate(self.planes) if of == "planes" else ():
+            own, owner = divmod(number, len(self.dies))
+            rows[*divmod(owner, width)[::-1], own] = {
+                "valid_pages": plane.valid_pages,
+                "free_blocks": plane.free_blocks,
+                "erases": sum(block.erases for block in plane.blocks),
+                "queued": self.dies[owner].queued[own],
+            }
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        if of == "components":
+            return table.rename_axis("component")
+        return table.sort_index().rename_axis(["channel", "die", "plane"][: table.index.nlevels])
 
-    def scan(self, dataset: str, data_out: bool = True, lane: Lane | None = None) -> Scan:
-        """Reads a dataset from its start, in whole stripes until the last call."""
-        read = partial(self.flash.read, data_out=data_out)
-        return Scan(self._walk(dataset, read, lane), data_out)
+    def __repr__(self) -> str:
+        return f"<Drive {self.config.name}, at {quantities.show(self._env.now, 's')}>"
 
-    def writer(self, dataset: str, lane: Lane | None = None) -> Scan:
-        """Writes a dataset from its start. Bytes wait in DRAM until they fill a stripe."""
-        program = self._walk(dataset, self.flash.program, lane)
-        stripe_bytes = self.config.stripe_bytes
-        waiting = 0
+    def _checked(
+        self, offset: Any, nbytes: Any, most: int = _LARGEST_REQUEST_BYTES
+    ) -> tuple[int, int]:
+        start, size = (
+            quantities.parse("offset", offset, "bytes"),
+            quantities.whole("nbytes", nbytes),
+        )
+        if not 0 <= start <= self.config.logical_bytes - size or not start.is_integer():
+            end = self.config.logical_bytes
+            raise ConfigError(f"{size:,} bytes at {offset!r} are not within the drive's {end:,}")
+        if size > most:
+            raise ConfigError(f"one request has at most {most:,} bytes, not {size:,}")
+        return int(start), size
 
-        def write_next(nbytes: int) -> simpy.Event:
-            nonlocal waiting
-            stripes, waiting = divmod(waiting + nbytes, stripe_bytes)
-            return program(stripes * stripe_bytes)
+    def _start(self, write: bool, offset: int, nbytes: int, inside: bool) -> simpy.Process:
+        def within() -> Process:
+            if write:
+                yield self.dram.move(nbytes)
+            yield self._queue.on_flash(write, offset, nbytes)
+            if not write:
+                yield self.dram.move(nbytes)
 
-        def flush() -> simpy.Event:
-            nonlocal waiting
-            rest, waiting = waiting, 0
-            return program(rest)
+        request = within() if inside else self._queue.request(write, offset, nbytes)
+        return self._env.process(self._timed(request))
 
-        return Scan(write_next, True, flush)
-
-    def write_prices(self) -> list[Charge]:
-        """What a long write takes of the channels and of the dies, for the `burst` fidelity."""
-        c, flash = self.config, self.flash
-        sending_s = c.program_command_s + (c.planes_per_die - 1) * c.program_command_extra_plane_s
-        sending_s += c.planes_per_die * c.page_bytes / c.channel_bytes_per_s
-        die_s = (sending_s + c.program_latency_s) / c.dies_per_channel
-        return [
-            Charge(
-                flash.all_channels,
-                lambda w: (sending_s * w.bytes_out / c.stripe_bytes, w.bytes_out),
-            ),
-            Charge(flash.all_dies, lambda w: (die_s * w.bytes_out / c.stripe_bytes, 0)),
-        ]
-
-    def forget(self, dataset: str) -> None:
-        """Give up a dataset's blocks and its map."""
-        self._maps.pop(dataset, None)
-        self._allocator.free(dataset)
-        self.dram.free(f"the block-set map of {dataset}")
-
-    def _walk(
-        self, dataset: str, operate: Callable[[list[PageRow]], simpy.Event], lane: Lane | None
-    ) -> Callable[[int], simpy.Event]:
-        """Each call operates on the next bytes, from the start of a stripe."""
-        layout = self._maps.setdefault(dataset, BlockSetMap(dataset, self.config, self._allocator))
-        offset, submit = 0, in_turn(lane)
-
-        def step(nbytes: int) -> simpy.Event:
-            nonlocal offset
-            rows = layout.locate(offset, nbytes)
-            offset += nbytes + -nbytes % self.config.stripe_bytes
-            self.dram.allocate(f"the block-set map of {dataset}", layout.entries * MAP_ENTRY_BYTES)
-            return submit(nbytes, partial(operate, rows)) if nbytes else self._env.timeout(0)
-
-        return step
-
-    def route(self, source: Site, target: Site, urgent: bool = False) -> list[Leg]:
-        """The hardware that data crosses between two sites. Urgent data goes first on the link."""
-        inner, outer = sorted((source, target))
-        legs: list[Leg] = []
-        if inner == Site.DIE != outer:
-            legs.append(Leg(self.flash.all_channels, priority=DATA_OUT_PRIORITY))
-        if passes_dram(source, target):
-            legs.append(Leg(self.dram, copies=2))  # written, then read
-        if outer == Site.HOST != inner:
-            link = self.to_host if target == Site.HOST else self.from_host
-            legs.append(Leg(link, priority=0 if urgent else 1))
-        return legs if source < target else legs[::-1]
-
-    def components(self) -> list[Component]:
-        c = self.config
-        rows = [
-            ("drive_dram", 1, self.dram, c.dram_active_watts, c.dram_idle_watts),
-            ("drive_cores", c.cores, self.cores, c.core_active_watts, c.core_idle_watts),
-            ("link", 1, self.to_host, c.link_active_watts, c.link_idle_watts),
-        ]
-        if self.from_host.bytes or self.from_host.busy_s:
-            extra_watts = c.link_active_watts - c.link_idle_watts  # the link idles only once
-            rows.append(("link_from_host", 1, self.from_host, extra_watts, 0.0))
-        return self.flash.components() + [
-            Component(name, count, station.busy_s, station.bytes, active, idle)
-            for name, count, station, active, idle in rows
-        ]
-
-
-def passes_dram(source: Site, target: Site) -> bool:
-    """Dies and channels stream to their own accelerators; all else is staged in DRAM."""
-    return source != target and max(source, target) >= Site.DRIVE
+    def _timed(self, request: Process) -> Process:
+        started = self._env.now
+        yield from request
+        return self._env.now - started

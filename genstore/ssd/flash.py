@@ -45,6 +45,7 @@ class Flash:
     Attributes:
         dies: Die `d` of channel `c` is at `d * len(channels) + c`, the order of striping.
         all_channels, all_dies: The `burst` fidelity counts here what every channel and die does.
+        programming: Likewise for the dies' writes.
         in_step: Scans and writers load every channel alike. While nothing else uses the flash,
             this may be set, and one channel then stands for all at no cost in accuracy.
     """
@@ -59,6 +60,7 @@ class Flash:
         ]
         self.all_channels = AllChannels(env, self.channels)
         self.all_dies = Station(env)
+        self.programming = Station(env)
         self.in_step = False
         self._stand_in: Flash | None = None
         self._stood_for = [0, 0, 0]  # operations, by kind
@@ -70,7 +72,7 @@ class Flash:
 
     @property
     def bytes_programmed(self) -> int:
-        return self._count(PROGRAM) * self._config.page_bytes
+        return self._count(PROGRAM) * self._config.page_bytes + self.programming.bytes
 
     @property
     def erases(self) -> int:
@@ -112,6 +114,7 @@ class Flash:
                 len(self.dies),
                 sum(die.busy_s for die in self.dies) / len(self.dies)
                 + self.all_dies.busy_s
+                + self.programming.busy_s
                 + die_s,
                 self.bytes_read + self.bytes_programmed,
                 config.die_active_watts,

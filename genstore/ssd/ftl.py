@@ -47,6 +47,17 @@ class PageMap:
         else:
             bucket.insert(at, key << 48 | physical)
 
+    def take(self, logicals: range) -> list[int]:
+        """Remove these pages, and return the places of those that had one."""
+        taken: list[int] = []
+        numbers = range(logicals.start >> 11, (logicals.stop >> 11) + 1)
+        for number in numbers if len(numbers) < len(self._buckets) else list(self._buckets):
+            bucket, ends = self._buckets[number], (logicals.start, logicals.stop)
+            first, end = (bisect_left(bucket, n - (number << 11) << 48) for n in ends)
+            taken += (entry & 2**48 - 1 for entry in bucket[first:end])
+            del bucket[first:end]
+        return taken
+
 
 @dataclass(slots=True)
 class Block:
@@ -75,6 +86,10 @@ class Plane:
         self._full: dict[int, Block] = {}
         self._for_host: Block | None = None
         self._for_moves: Block | None = None
+
+    @property
+    def valid_pages(self) -> int:
+        return sum(block.valid for block in self.blocks)
 
     @property
     def free_blocks(self) -> int:
@@ -111,6 +126,13 @@ class Plane:
         page = self._append(block, logical)
         operations.append(DieOperation(PROGRAM, self._number, block.number, page, nbytes))
         return operations
+
+    def trim(self, logicals: range) -> None:
+        """Forget these pages, so that garbage collection need not move them."""
+        for physical in self._map.take(logicals):
+            block = self.blocks[physical // self._pages]
+            block.owners[physical % self._pages] = _NONE
+            block.valid -= 1
 
     def _sense(self, physical: int, nbytes: int) -> DieOperation:
         block, page = divmod(physical, self._pages)
@@ -216,12 +238,24 @@ class Ftl:
             page, start = divmod(offset, page_bytes)
             part = min(page_bytes - start, end - offset)
             logical, number = divmod(page % self._logical_pages, planes)
-            if (plane := self._planes.get(number)) is None:
-                plane = self._planes[number] = Plane(self._config, number // self._dies)
+            plane = self._planes.get(number) or self.plane(number)
             operations = plane.write(logical, part) if write else plane.read(logical, part)
             pages.append((number % self._dies, operations))
             offset += part
         return pages
+
+    def plane(self, number: int) -> Plane:
+        """Plane `p` of die `d` is number `p * dies + d`."""
+        if number not in self._planes:
+            self._planes[number] = Plane(self._config, number // self._dies)
+        return self._planes[number]
+
+    def trim(self, offset: int, nbytes: int) -> None:
+        """Of the pages that lie wholly within these bytes."""
+        page_bytes, planes = self._config.page_bytes, self._dies * self._config.planes_per_die
+        first, end = -(-offset // page_bytes), (offset + nbytes) // page_bytes
+        for number, plane in self._planes.items():
+            plane.trim(range(-((number - first) // planes), -((number - end) // planes)))
 
     @property
     def blocks(self) -> list[Block]:

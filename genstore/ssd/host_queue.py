@@ -50,8 +50,8 @@ class HostQueue:
         self._completion_s = self._seconds(protocol.completion)
         self._acknowledgement_s = self._seconds(protocol.acknowledgement)
 
-    def request(self, write: bool, offset: int, nbytes: int) -> Process:
-        """Read or write `nbytes` at `offset`. Ends when the host has the completion."""
+    def request(self, write: bool, offset: int, nbytes: int, trim: bool = False) -> Process:
+        """Read, write or trim `nbytes` at `offset`. Ends when the host has the completion."""
         if self._free_entries:
             self._free_entries -= 1
         else:
@@ -59,13 +59,16 @@ class HostQueue:
             yield self._waiting[-1]
         for wire, seconds in self._submission:
             yield wire.hold(seconds)
-        if write:
+        if trim:
+            self._ftl.trim(offset, nbytes)
+            yield self._up.hold(self._completion_s)
+        elif write:
             yield self._up.hold(self._data_request_s)
             yield self._down.hold(self._seconds(nbytes), nbytes)
-            yield self._on_flash(write, offset, nbytes)
+            yield self.on_flash(write, offset, nbytes)
             yield self._up.hold(self._completion_s)
         else:
-            yield self._on_flash(write, offset, nbytes)
+            yield self.on_flash(write, offset, nbytes)
             yield self._up.hold(self._seconds(nbytes) + self._completion_s, nbytes)
         if self._acknowledgement_s:
             self._down.hold(self._acknowledgement_s)
@@ -74,7 +77,7 @@ class HostQueue:
         else:
             self._free_entries += 1
 
-    def _on_flash(self, write: bool, offset: int, nbytes: int) -> simpy.Event:
+    def on_flash(self, write: bool, offset: int, nbytes: int) -> simpy.Event:
         pages = self._ftl.translate(write, offset, nbytes)
         return self._submit(nbytes, lambda: self._issue(pages))
 

@@ -1,19 +1,9 @@
-"""The parts that pipelines are built from."""
+"""The stages that the built-in systems are made of, for pipelines of your own.
 
-from genstore.sim.collective import kind_named, main_gpu_of, pairs
-from genstore.stages.exchange import Exchange, Rounds
-from genstore.stages.operations import (
-    RANDOM_READS_PER_S,
-    RANDOM_WRITES_PER_S,
-    SPLIT,
-    V100_BYTES_PER_S,
-    Operation,
-)
-from genstore.system.gpus import TopologyChoice
-from genstore.system.machine import FREE_PER_S, LAUNCHES
+Each function takes what feeds it and returns a `Stage`, which brings its own rates and its law of
+scaling. Reads pass between stages as batches of `Reads` or `Pairs`, and k-mers as `KmerCounts`.
+"""
 
-__all__ = [
-    "FREE_PER_S", "LAUNCHES", "RANDOM_READS_PER_S", "RANDOM_WRITES_PER_S", "SPLIT",
-    "V100_BYTES_PER_S", "Exchange", "Operation", "Rounds", "TopologyChoice", "kind_named",
-    "main_gpu_of", "pairs",
-]  # fmt: skip
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

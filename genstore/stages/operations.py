@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from genstore.gpu.config import GpuConfig
 from genstore.sim.work import Work
+from genstore.system import machine
 
+FREE_PER_S, LAUNCHES = machine.FREE_PER_S, machine.LAUNCHES
 V100_BYTES_PER_S = GpuConfig.memory_bytes_per_s
 # WarpCore's inserts and lookups on a GV100 (Jünger et al., arXiv:2009.07914). Each touches about
 # one random place in memory.
@@ -26,7 +28,7 @@ class Operation(NamedTuple):
     launches: int
 
     def on(self, count: int) -> Work:
-        return Work(ops={self.name: count, "launches": self.launches if count else 0})
+        return Work(ops={self.name: count, LAUNCHES: self.launches if count else 0})
 
 
 # Of a pair of 32-bit numbers. A multisplit counts, scans and moves: three launches.

@@ -19,11 +19,11 @@ from genstore.jobs.workers import Workers, usable_cores
 from genstore.kernels.exact import fingerprints, verification
 from genstore.kernels.formats.fastx import Records
 from genstore.kernels.seeds import chaining, seed_index, seeding
-from genstore.pipelines.filtering import presets
-from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.pipelines.filtering.graphs import BASES_PER_COMPARISON
-from genstore.pipelines.filtering.nm_index import NmIndex
-from genstore.pipelines.filtering.read_table import Bucket, ReadTable
+from genstore.stages.filtering import presets
+from genstore.stages.filtering.em_index import EmIndex
+from genstore.stages.filtering.graphs import BASES_PER_COMPARISON
+from genstore.stages.filtering.nm_index import NmIndex
+from genstore.stages.filtering.read_table import Bucket, ReadTable
 from genstore.studies.examples import example
 from genstore.studies.read_simulator import simulate_reads
 

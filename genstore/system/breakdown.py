@@ -25,7 +25,7 @@ def by_stage(record: Record, cost: Cost) -> dict[str, float]:
     machine = machine_for([trace], record.config, placement)
 
     def busy_s(node: Node) -> float:
-        charges = machine.charges(node.name, place(node, placement), trace)
+        charges = machine.charges(node, place(node, placement), trace)
         return sum(max(charge.price(work)[0] for charge in charges) for work in node.work)
 
     totals: defaultdict[str, float] = defaultdict(float)

@@ -60,9 +60,7 @@ def run(machine: Machine, named: Mapping[str, Flow]) -> Process:
         busy = [*model.stations["busy_s"], die_busy_s / ssd.dies_per_channel]
         for counter, base in zip(counters, before, strict=True):
             counter.busy_s = base
-        for counter, seconds in zip(
-            counters, busy, strict=True
-        ):  # the dies are there twice if written
+        for counter, seconds in zip(counters, busy, strict=True):  # the dies may be there twice
             counter.busy_s += float(seconds)
         if sampled is not None and now >= sample_s - start:
             yield sampled
@@ -72,7 +70,7 @@ def run(machine: Machine, named: Mapping[str, Flow]) -> Process:
 
 
 def _price(flow: Flow) -> _Priced:
-    work = list(flow.work)
+    work = list(flow.fitting(flow.work))
     prices = [[charge.price(segment) for charge in flow.charges] for segment in work]
     seconds = [[seconds for seconds, _ in row] for row in prices]
     return _Priced(

@@ -16,6 +16,12 @@ from genstore.sim.scaling import times
 from genstore.sim.trace import Node, Trace
 from genstore.sim.work import Work, counted
 
+_ACCOUNTS: dict[str, Callable[[str, Any], Any]] = {  # each with its check
+    **dict.fromkeys(["host_rates", "gpu_rates"], checked_rates),
+    **dict.fromkeys(["setup_ops", "sizes"], lambda _, counts: Work(ops=counts).ops),
+    "scales_with": lambda _, laws: laws,
+}
+
 
 @dataclass(eq=False)
 class Design:
@@ -34,7 +40,8 @@ class Design:
             the name of a dataset, table, stage, step, collective or operation to another size.
         sizes: The bytes that a size stands for, where that is not the sum of what it scales.
         result: Called at the end to give `Run.result`. Without it, that is a dict from each last
-            stage's name to the list of what it returned other than None. See `Result`.
+            stage's name to the list of what it returned other than None. A sweep has columns for
+            the numbers in a dict, or for the metrics of a `Result`.
         base: Called at the end to give the pipeline that `Run.compare` measures against.
         variants: Called at the end to give other pipelines for the same job, by name.
         projected: Its work is stated and not counted, so its figures are labelled so.
@@ -142,17 +149,30 @@ class Live:
         first = Execution(design.stages, map_)
         self.known_nodes = first.nodes if design.rounds is None else None
         later = (Execution(stages, map_) for stages in self._looped(design.rounds or ()))
+        self._own = {key: checked(key, getattr(design, key)) for key, checked in _ACCOUNTS.items()}
+        self._accounts: dict[str, Any] = {key: dict(own) for key, own in self._own.items()}
+        gpus = (n.accounts.get("gpus", 0) for n in first.graph if isinstance(n, Stage))
+        self._add_accounts(first)
         self.trace = Trace(
             design.name,
-            self._rounds(chain([first], later)),
-            checked_rates("host_rates", design.host_rates),
-            Work(ops=design.setup_ops).ops,
-            dict(design.scales_with),
-            Work(ops=design.sizes).ops,
-            design.projected,
-            counted("gpus", design.gpus),
-            checked_rates("gpu_rates", design.gpu_rates),
+            self._rounds(chain([first], map(self._add_accounts, later))),
+            projected=design.projected,
+            gpus=counted("gpus", design.gpus or max(gpus, default=0)),
+            **self._accounts,
         )
+
+    def _add_accounts(self, execution: Execution) -> Execution:
+        """Those of its stages, where the pipeline does not say otherwise. Setups add up."""
+        for stage in (node for node in execution.graph if isinstance(node, Stage)):
+            if other := stage.accounts.keys() - {*_ACCOUNTS, "gpus", "result"}:
+                raise unknown("account", min(other), [*_ACCOUNTS, "gpus", "result"])
+            self._result = self._result or stage.accounts.get("result")
+            for key, checked in _ACCOUNTS.items():
+                table = self._accounts[key]
+                for name, value in checked(key, stage.accounts.get(key, {})).items():
+                    if name not in self._own[key]:
+                        table[name] = value + table.get(name, 0) if key == "setup_ops" else value
+        return execution
 
     def _looped(self, rounds: Any) -> Iterator[Any]:
         if (returned := (yield from rounds)) is not None:

@@ -31,7 +31,7 @@ def launch(
     runs = []
     for design, each, cost in zip(designs, live, costs, strict=True):
         trace, result = each.finish()
-        check_flash(config.ganged, trace.stored_bytes)
+        check_flash(config.ganged, trace.flash_contents)
         base = Live(design.base(), map_).recorded() if design.base else None
         others = design.variants() if design.variants else {}
         variants = {name: Live(other, map_).recorded() for name, other in others.items()}

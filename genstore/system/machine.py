@@ -1,6 +1,6 @@
 """The hardware of one simulation, and what a stage's work costs on it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,10 +14,10 @@ from genstore.sim.clock import Clock, Process
 from genstore.sim.collective import Collective
 from genstore.sim.flow import Charge
 from genstore.sim.station import Bus, Component, Memory, Station
-from genstore.sim.trace import Trace
+from genstore.sim.trace import Node, Trace
 from genstore.sim.unit import Site, Unit
 from genstore.sim.work import Work
-from genstore.ssd.drive import Drive
+from genstore.ssd.device import Device
 from genstore.system.config import SystemConfig
 from genstore.system.gpus import plan_for
 from genstore.system.placement import Spot
@@ -33,7 +33,7 @@ class Machine:
     def __init__(self, config: SystemConfig, gpus: int = 0) -> None:
         self.config = config
         self.clock = Clock()
-        self.drive = Drive(self.clock, config.ganged)
+        self.drive = Device(self.clock, config.ganged)
         self.next_sample: tuple[float, simpy.Event] | None = None  # of a timeline
         host = config.host
         self.cpu, self._host_accelerator = Station(self.clock), Station(self.clock)
@@ -74,9 +74,9 @@ class Machine:
             plan = plan_for(collective, self.config.gpu_config)
             yield from self.gpus.exchange(owner + collective.name, phases(plan, collective.nbytes))
 
-    def charges(self, stage: str, spot: Spot, trace: Trace) -> list[Charge]:
+    def charges(self, node: Node, spot: Spot, trace: Trace) -> list[Charge]:
         """The stations that a stage holds at this spot."""
-        pools = [self._accelerator(unit) for unit in spot.units]
+        stage, pools = node.name, [self._accelerator(unit) for unit in spot.units]
         if spot.gpu is not None:
             pools = [(self.gpus.cores[spot.gpu], self._gpu_rates(trace.gpu_rates))]
         elif not pools:
@@ -101,7 +101,10 @@ class Machine:
 
         memory = self.memory(spot)
         computing = [Charge(station, partial(compute, station, rates)) for station, rates in pools]
-        return [*computing, Charge(memory, look_up)]
+        is_known = isinstance(node.work, Sequence) and node.work
+        if is_known and not any(work.uses_flash for work in node.work):
+            return [*computing, Charge(memory, look_up)]
+        return [*computing, Charge(memory, look_up), *self.drive.access_prices(spot.site)]
 
     def _gpu_rates(self, on_a_v100: Mapping[str, float]) -> dict[str, float]:
         gpu = self.config.gpu_config

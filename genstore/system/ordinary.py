@@ -19,7 +19,7 @@ from genstore.errors import CapacityError, ConfigError, InputError, warn
 from genstore.quantities import show
 from genstore.sim.clock import Clock, Process
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.drive import Drive
+from genstore.ssd.device import Device
 from genstore.ssd.host_queue import SECTOR_BYTES
 
 _LARGEST_REQUEST_BYTES = 2**30
@@ -99,7 +99,7 @@ class IoHost:
 
     def __init__(self, ssd: SsdConfig, workload: Mapping[str, Any]) -> None:
         self.clock = Clock()
-        self.drive = Drive(self.clock, ssd.replace(mode="shared"))
+        self.drive = Device(self.clock, ssd.replace(mode="shared"))
         self.components, self.queue = self.drive.components, self.drive.open_queue()
         self._latencies_s = array("d")
         self._bytes = [0, 0]  # read, written

@@ -17,7 +17,7 @@ from genstore.sim import scaling
 from genstore.sim.collective import STRATEGIES
 from genstore.sim.scaling import Scale
 from genstore.system import breakdown, placement as placements, simulation, summary
-from genstore.system.config import HostChoice, Settings, SsdChoice, flatten, loaded
+from genstore.system.config import HostChoice, Settings, SsdChoice, SystemConfig, flatten, loaded
 from genstore.system.explanation import Explanation
 from genstore.system.placement import PLACEMENTS, Placement
 from genstore.system.record import Record
@@ -73,6 +73,11 @@ class Run:
     def link_bytes(self) -> int:
         """Bytes over the host link, in both directions."""
         return self._cost.link_bytes
+
+    @property
+    def system(self) -> SystemConfig:
+        """The simulated machine: its `ssd`, `host`, `drives` and so on."""
+        return self._record.config
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -188,7 +188,7 @@ def replay(trace: Trace, config: SystemConfig, placement: Placement) -> Cost:
     """Play a finished trace, whose sizes can be checked against the drive before it starts."""
     if trace.requests:
         return next(_serve(trace.requests, config))
-    check_flash(config.ganged, trace.stored_bytes)
+    check_flash(config.ganged, trace.flash_contents)
     return simulate([trace], config, placement)[0]
 
 

@@ -45,6 +45,11 @@ def summarise(
         "read from flash": show(cost.flash_bytes, "B"),
         "over the link": link,
     }
+    works = [(node.name, work) for node in record.trace.nodes for work in node.work]
+    if written := sum(work.written_bytes for _, work in works):
+        figures["written to flash"] = show(written, "B")
+    for state, name in sorted((w.state_bytes, name) for name, w in works if w.state_bytes):
+        figures[f"state of {name}"] = show(state, "B")
     if among := [c.bytes for c in cost.components if c.name in ("nvlink", "pcie_between_gpus")]:
         figures["between GPUs"] = show(sum(among), "B")
     figures["energy"] = show(cost.joules, "J")

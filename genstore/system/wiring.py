@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from genstore.errors import ConfigError
@@ -11,7 +12,7 @@ from genstore.sim.flow import Flow
 from genstore.sim.station import Memory
 from genstore.sim.trace import Node, Trace
 from genstore.sim.unit import Site
-from genstore.ssd.drive import passes_dram
+from genstore.ssd.device import passes_dram
 from genstore.ssd.scheduler import Lane
 from genstore.system import burst, serial
 from genstore.system.machine import Machine
@@ -78,6 +79,7 @@ class Round:
             for barrier in self._barriers:
                 clock.start(f"the barrier after {barrier[1]}", self._keep(*barrier))
             yield clock.all_of([clock.start(name, flow.run()) for name, flow in flows.items()])
+        self._machine.drive.credit_waiting(work for n in self._nodes.values() for work in n.work)
         self.release()
 
     def release(self) -> None:
@@ -119,7 +121,8 @@ class Round:
             self._allocate(spot, f"the working memory of {node.name}", node.working_bytes)
         flow.inputs = [self._edge(source, node.name, barrier=False) for source in node.inputs]
         flow.barriers = [self._edge(source, node.name, barrier=True) for source in node.barriers]
-        flow.charges = self._machine.charges(node.name, spot, trace)
+        flow.charges = self._machine.charges(node, spot, trace)
+        flow.hold_state = partial(self._allocate, spot, f"the state of {node.name}")
         return flow
 
     def _edge(self, source: str, target: str, barrier: bool) -> Fifo:

@@ -12,7 +12,7 @@ from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.kernels.hashing.candidates import Targets
 from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences.bases import Sequences
-from genstore.pipelines.classifying.cuda import choose_backend
+from genstore.stages.classifying.cuda import choose_backend
 from tests.cuda.support import emulate_backend
 from tests.taxa import write_dump
 

@@ -107,7 +107,7 @@ def test_a_store_copies_a_dataset_and_refuses_to_compute_or_be_read():
     def store(work=None, **options):
         return gs.Store("copy", work or gs.Work(GB), [gs.Dataset("data", "1 GB")], **options)
 
-    assert gs.Pipeline("p", [store()]).run().components.bytes["flash_channels"] >= 2 * GB
+    assert gs.Pipeline("p", [store()]).run().components.bytes["flash_dies"] >= 2 * GB
     reader = gs.Stage("reader", gs.Work(), [store()])
     for last in (store(gs.Work(GB, {"bytes": 1})), store(tables={"t": 1}), reader):
         with pytest.raises(gs.ConfigError, match="store"):

@@ -7,11 +7,11 @@ from genstore.jobs.workers import Workers
 from genstore.kernels.exact import fingerprints
 from genstore.kernels.formats.fastx import Records
 from genstore.kernels.sequences import packing
-from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.pipelines.filtering.read_table import ReadTable
+from genstore.stages.filtering.em_index import EmIndex
+from genstore.stages.filtering.read_table import ReadTable
+from genstore.testing.reference import normalise
 from tests.helpers import as_sequences, dna
 from tests.reference import exact
-from tests.reference.bases import normalise
 
 
 def listed(buckets):

@@ -10,11 +10,11 @@ from genstore.kernels.streaming import counting, kmers
 from genstore.kernels.streaming.intersection import intersect, locate
 from genstore.kernels.streaming.kmers import BINS
 from genstore.kernels.streaming.read_starts import HASH_BITS, first_kmers
-from genstore.pipelines.profiling.store import KmerStore, Room, parts
+from genstore.stages.profiling.store import KmerStore, Room, parts
+from genstore.testing.reference import reverse_complement
 from tests.helpers import as_sequences, dna, mutate, random_dna
 from tests.kmers import packed, spelled
 from tests.reference import kmers as reference
-from tests.reference.bases import reverse_complement
 
 KS = st.sampled_from([12, 31, 32, 33, 60, 64]) | st.integers(12, 64)
 ROOMS = st.sampled_from([0, 20_000, 80_000, 2**30])

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, strategies as st
 
 from genstore.kernels.seeds import minimizers
-from genstore.kernels.seeds.minimizers import Minimizers, Scheme
-from genstore.pipelines.filtering.presets import PRESETS
+from genstore.kernels.seeds.minimizers import Picked, Scheme
+from genstore.stages.filtering.presets import PRESETS
+from genstore.testing.reference import reverse_complement
 from tests.helpers import as_sequences, dna, random_dna
 from tests.reference import minimizers as reference
-from tests.reference.bases import reverse_complement
 
 SCHEMES = [preset.scheme for preset in PRESETS.values()]
 # Small k-mers tie all the time.
@@ -14,7 +14,7 @@ SMALL = [Scheme(3, 2, False), Scheme(3, 3, True), Scheme(5, 1, False), Scheme(5,
 
 
 def sketch(text, scheme, reverse=False):
-    out, scratch = Minimizers.room_for(len(text)), minimizers.scratch_for(scheme, len(text))
+    out, scratch = Picked.room_for(len(text)), minimizers.scratch_for(scheme, len(text))
     count = minimizers.sketch(as_sequences([text]).bases, reverse, scheme, scratch, out, 0)
     found = zip(out.hashes[:count].tolist(), out.places[:count].tolist(), strict=True)
     return [(value, place >> 1 & 255, place >> 9, place & 1) for value, place in found]

@@ -17,7 +17,7 @@ from genstore.kernels.sequences import dust
 with FastxReader(example("nanopore_reads.fq.gz")) as reader:
     sequences = reader.take().sequences
 bases = sequences.bases
-digest, out = xxhash.xxh3_64(bases), minimizers.Minimizers.room_for(len(bases))
+digest, out = xxhash.xxh3_64(bases), minimizers.Picked.room_for(len(bases))
 for scheme in minimizers.Scheme(15, 10, False), minimizers.Scheme(19, 10, True):  # both lanes
     scratch = minimizers.scratch_for(scheme, len(bases))
     count = minimizers.sketch(bases, False, scheme, scratch, out, 0)

@@ -8,7 +8,7 @@ from genstore.kernels.seeds import chaining, seed_index, seeding
 from genstore.kernels.seeds.chaining import Verdict
 from genstore.kernels.seeds.minimizers import Scheme
 from genstore.kernels.seeds.seeding import NEVER, SeedRule
-from genstore.pipelines.filtering import presets
+from genstore.stages.filtering import presets
 from tests.helpers import as_sequences, dna, either_strand, mutate, piece_of, random_dna
 from tests.reference import chaining as plain_chaining, seeding as plain_seeding
 

@@ -8,8 +8,8 @@ from genstore.io.reference import Reference
 from genstore.jobs.budget import Budget
 from genstore.jobs.workers import Workers
 from genstore.kernels.seeds import uniqueness
-from genstore.pipelines.filtering import seed_map
-from genstore.pipelines.filtering.em_index import EmIndex
+from genstore.stages.filtering import seed_map
+from genstore.stages.filtering.em_index import EmIndex
 from tests.helpers import dna, write_fasta
 from tests.reference import uniqueness as reference
 

@@ -15,9 +15,9 @@ import genstore as gs
 from genstore.errors import CapacityError, ConfigError, InputError
 from genstore.io.reports import read_cami
 from genstore.kernels.hashing import calls
-from genstore.pipelines.classifying.database import ClassifyDatabase
+from genstore.stages.classifying.database import ClassifyDatabase
+from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
-from tests.reference.bases import reverse_complement
 from tests.taxa import write_dump
 
 COLI, K12, KLEBSIELLA, VIRUS, FAMILY = 562, 511145, 573, 198112, 543
@@ -237,7 +237,7 @@ def test_many_strains_do_not_crowd_out_a_sister_species(world, tmp_path, how):
 
 @pytest.mark.parametrize("kept_bytes", [0, 2**24])
 def test_a_run_can_come_back_from_another_process(world, monkeypatch, kept_bytes):
-    monkeypatch.setattr("genstore.pipelines.classifying.classifier._KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr("genstore.stages.classifying.classifier._KEPT_BYTES", kept_bytes)
     run = gs.classify(world.db, world.reads)
     assert pickle.loads(pickle.dumps(run)).result.calls.equals(run.result.calls)
 

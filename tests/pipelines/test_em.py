@@ -7,10 +7,10 @@ from hypothesis import given, strategies as st
 
 import genstore as gs
 from genstore.kernels.exact.verification import MAX_TRIES
-from genstore.pipelines.filtering import em_index
+from genstore.stages.filtering import em_index
+from genstore.testing.reference import reverse_complement
 from tests.helpers import dna, either_strand, mutate, piece_of, random_dna, write_fasta, write_fastq
 from tests.reference import exact
-from tests.reference.bases import reverse_complement
 
 references = st.lists(dna(), max_size=3).map(lambda contigs: [random_dna(80, 1), *contigs])
 seeds = st.integers(0, 2**32)

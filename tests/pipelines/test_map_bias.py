@@ -9,8 +9,8 @@ import pysam
 import pytest
 
 import genstore as gs
+from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
-from tests.reference.bases import reverse_complement
 
 ((_, HUMAN, _),) = mappy.fastx_read(str(gs.example("human_chr20_piece.fa.gz")))
 HUMAN = HUMAN[:100_000].upper()

@@ -13,10 +13,10 @@ import pytest
 import genstore as gs
 from genstore.cli import main
 from genstore.io import fastx, sample
-from genstore.pipelines.filtering import read_table
 from genstore.pipelines.mapping import api
+from genstore.stages.filtering import read_table
+from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, fastq, mutate, random_dna, write_fasta, write_fastq
-from tests.reference.bases import reverse_complement
 
 REPEAT = random_dna(700, 1)
 CONTIGS = [random_dna(9001, 2) + REPEAT + random_dna(3000, 3), REPEAT + random_dna(8002, 4)]

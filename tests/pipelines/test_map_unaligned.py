@@ -7,8 +7,8 @@ import pysam
 import pytest
 
 import genstore as gs
+from genstore.testing.reference import reverse_complement
 from tests.helpers import random_dna, write_fasta
-from tests.reference.bases import reverse_complement
 
 GENOME = random_dna(20_000, 1)
 EXACT, INEXACT, FOREIGN = GENOME[100:250], GENOME[300:449] + "N", random_dna(150, 2)

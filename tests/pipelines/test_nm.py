@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import genstore as gs
+from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
-from tests.reference.bases import reverse_complement
 
 LONG_PRESETS = ["map-ont", "map-pb", "map-hifi"]
 

@@ -11,11 +11,11 @@ import genstore as gs
 from genstore.cli import main
 from genstore.io.reports import read_cami
 from genstore.pipelines.profiling import duplicates
-from genstore.pipelines.profiling.database import ProfileDatabase
+from genstore.stages.profiling.database import ProfileDatabase
+from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
 from tests.kmers import spelled
 from tests.reference import kmers as reference
-from tests.reference.bases import reverse_complement
 from tests.taxa import TAXA, write_dump
 
 HOST, SISTER, PHAGE, THIN, ABSENT = 562, 564, 10710, 573, 198112

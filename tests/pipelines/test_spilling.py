@@ -4,7 +4,7 @@ import pytest
 
 import genstore as gs
 from genstore.io import fastx, sample, shelf
-from genstore.pipelines.filtering import read_table
+from genstore.stages.filtering import read_table
 
 pytestmark = pytest.mark.usefixtures("no_overhead")
 REFERENCE = gs.example("human_chr20_piece.fa.gz")

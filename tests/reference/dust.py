@@ -1,6 +1,6 @@
 from collections import Counter
 
-from tests.reference.bases import normalise
+from genstore.testing.reference import normalise
 
 WINDOW = 32
 

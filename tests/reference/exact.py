@@ -1,17 +1,11 @@
 from itertools import product
 
-from genstore.kernels.exact.fingerprints import _RADIX, _WEIGHTS
-from tests.reference.bases import normalise, reverse_complement
+from genstore.testing.reference import fingerprints, normalise, reverse_complement
 
 
 def fingerprint(kmer):
     """Its bucket and its 32 bits within the bucket."""
-    total = sum(
-        _WEIGHTS["ACGT".index(base)] * _RADIX**power
-        for strand in (kmer, reverse_complement(kmer))
-        for power, base in enumerate(reversed(strand))
-    )
-    return divmod(total % 2**64 >> 24, 2**32)
+    return divmod(int(fingerprints(kmer, len(kmer)).fingerprints[0]) >> 24, 2**32)
 
 
 def sorted_kmers(contigs, k):

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from tests.reference.bases import normalise, reverse_complement
+from genstore.testing.reference import normalise, reverse_complement
 
 
 def located(text, k):

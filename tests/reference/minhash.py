@@ -1,4 +1,4 @@
-from tests.reference.bases import normalise, reverse_complement
+from genstore.testing.reference import minhash_of, normalise
 
 NONE = 2**32 - 1
 GOLDEN = 0x9E3779B9
@@ -11,10 +11,7 @@ def mix(word):
 
 
 def hash_of(kmer):
-    if "N" in kmer:
-        return NONE
-    canonical = min(kmer, reverse_complement(kmer))
-    return mix(int(canonical.translate(str.maketrans("ACGT", "0123")), 4) ^ GOLDEN)
+    return NONE if "N" in kmer else minhash_of(kmer)
 
 
 def sketch(text, sketching):

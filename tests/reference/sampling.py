@@ -1,4 +1,4 @@
-from tests.reference.bases import normalise, reverse_complement
+from genstore.testing.reference import normalise, reverse_complement
 
 WORD = 2**64 - 1
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.reference.bases import reverse_complement
+from genstore.testing.reference import reverse_complement
 from tests.reference.minimizers import Minimizer, sketch
 
 

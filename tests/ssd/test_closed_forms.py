@@ -6,7 +6,7 @@ import pytest
 
 import genstore as gs
 from genstore.sim.clock import Clock
-from genstore.ssd.drive import Drive
+from genstore.ssd.device import Device
 from tests.ssd.drives import SMALL, elapsed
 
 PAGE_S = SMALL.page_bytes / SMALL.channel_bytes_per_s
@@ -16,7 +16,7 @@ FAST_LINK = SMALL.replace(link_bytes_per_s=1e15)
 
 def batch_seconds(config, data_out=True, batches=400):
     clock = Clock()
-    read = Drive(clock, config).scan("data", data_out).read_next
+    read = Device(clock, config).scan("data", data_out).read_next
 
     def scan():
         yield read(batches * config.batch_bytes)

@@ -8,8 +8,8 @@ from hypothesis import given, settings, strategies as st
 import genstore as gs
 from genstore.errors import DeadlockError
 from genstore.sim.clock import Clock
+from genstore.ssd.device import Device
 from genstore.ssd.die import ERASE, PROGRAM, READ, Die
-from genstore.ssd.drive import Drive
 from tests.ssd.drives import SMALL, tiny_drives
 
 drawn = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -104,7 +104,7 @@ class Contents:
 @given(config=tiny_drives(), depth=st.sampled_from([1, 5, 40]), seed=st.integers(0, 99))
 def test_a_read_returns_the_last_write_through_garbage_collection(config, depth, seed):
     clock, draw = Clock(), random.Random(seed)
-    drive = Drive(clock, config)
+    drive = Device(clock, config)
     queues = [drive.open_queue(), drive.open_queue()]
     sectors = config.logical_bytes // 512
 

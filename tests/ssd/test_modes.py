@@ -4,7 +4,7 @@ from genstore.errors import CapacityError, ConfigError
 from genstore.sim.clock import Clock
 from genstore.ssd import modes
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.drive import Drive
+from genstore.ssd.device import Device
 from tests.ssd.drives import SMALL, elapsed
 
 TERABYTE = {"database": 10**12}
@@ -14,7 +14,7 @@ PROGRAM_BATCH_S = 361e-9 + 816e-9 + 2 * PAGE_S + 700e-6
 
 def change(config, datasets, leave=False):
     clock = Clock()
-    drive = Drive(clock, config)
+    drive = Device(clock, config)
     step = drive.leave_accelerator_mode if leave else drive.enter_accelerator_mode
     return elapsed(clock, step(datasets)), drive
 
@@ -74,11 +74,11 @@ def test_a_repeated_sample_agrees_with_simulating_every_page(monkeypatch):
 )
 def test_what_does_not_fit_says_by_how_much(changes, nbytes, message):
     with pytest.raises(CapacityError, match=message):
-        Drive(Clock(), SsdConfig(**changes)).check_fits({"database": nbytes})
+        Device(Clock(), SsdConfig(**changes)).check_fits({"database": nbytes})
 
 
 def test_checking_takes_no_dram():
-    drive = Drive(Clock(), SsdConfig())
+    drive = Device(Clock(), SsdConfig())
     drive.check_fits(TERABYTE)
     drive.dram.allocate("all of it", drive.config.dram_bytes)
     with pytest.raises(CapacityError):
@@ -87,4 +87,4 @@ def test_checking_takes_no_dram():
 
 def test_an_accelerator_serves_no_ordinary_io():
     with pytest.raises(ConfigError, match="shared"):
-        Drive(Clock(), SMALL).open_queue()
+        Device(Clock(), SMALL).open_queue()

@@ -4,7 +4,7 @@ import pytest
 
 import genstore as gs
 from genstore.jobs.workers import usable_cores
-from genstore.pipelines.filtering.hardware import HOST_RATES
+from genstore.stages.filtering.hardware import HOST_RATES
 from genstore.studies import calibration
 
 REFERENCE = gs.example("lambda.fa.gz")

@@ -2,8 +2,8 @@ import mappy
 import pytest
 
 import genstore as gs
+from genstore.testing.reference import reverse_complement
 from tests.helpers import random_dna, write_fasta
-from tests.reference.bases import reverse_complement
 
 CONTIGS = [
     random_dna(3000, 1) + "N" * 50 + random_dna(1000, 2),

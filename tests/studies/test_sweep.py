@@ -41,9 +41,9 @@ def counted(monkeypatch):
         counts["points"] += len(points)
         return replay(record, points)
 
-    def run_kernels(recipe):
+    def run_kernels(recipe, whole):
         counts["kernels"] += 1
-        return run(recipe)
+        return run(recipe, whole)
 
     monkeypatch.setattr(tasks, "replay_points", replay_points)
     monkeypatch.setattr(tasks, "run_kernels", run_kernels)

@@ -1,5 +1,6 @@
 """numba's cache of machine code, made quicker to load and harder to leave stale."""
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -14,7 +15,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import event, serialize
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 
 _KERNELS = Path(__file__).parents[1]
 _DIGEST_BYTES = 32
@@ -80,6 +81,49 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
         except OSError:
             self.disable()
+
+
+class _InFolder(CompileResultCacheImpl):  # type: ignore[misc]
+    """Its own locator, since a user's function need have no file."""
+
+    def __init__(self, folder: Path) -> None:
+        self._locator, self._folder = self, folder
+
+    def ensure_cache_path(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def check_cachable(self, compiled: Any) -> bool:
+        return not (compiled.lifted or compiled.library.has_dynamic_globals)
+
+
+class OwnCache(KernelCache):
+    """For a user's function, which may allocate. `describe` gives an `own.Description` of it."""
+
+    def __init__(self, compiled: Any, folder: Path, source: bytes, describe: Any) -> None:
+        self._py_func, self._describe = compiled.py_func, functools.partial(describe, compiled)
+        self._impl, self._cache_file = _InFolder(folder), _Files(str(folder), "own", source)
+        self._cache_path, self._name = str(folder), repr(compiled)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._described = self._describe()
+        self._enabled = self._described.digest is not None
+        context.refresh()
+        if (found := super().load_overload(signature, context)) is None and self._enabled:
+            # Symbols are named after functions. Two versions of one must not share them.
+            self._name_all(f"@{self._described.digest[:12]}")
+        return found
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._name_all("")
+        with contextlib.suppress(pickle.PicklingError, TypeError):
+            super().save_overload(signature, compiled)
+
+    def _name_all(self, ending: str) -> None:
+        for function in self._described.functions:
+            function.__qualname__ = function.__qualname__.partition("@")[0] + ending
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return signature, codegen.magic_tuple(), self._described.digest
 
 
 @functools.cache

@@ -12,9 +12,10 @@ from genstore.kernels.compiling import compiler
 F = TypeVar("F", bound=Callable[..., Any])
 
 # numba would load cached code that has no bounds checks, even when they are asked for.
-_CACHES = not (numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT) and compiler.has(
+CACHES = not (numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT) and compiler.has(
     "caching:FunctionCache._load_overload",
     "caching:FunctionCache._index_key",
+    "caching:CompileResultCacheImpl",
     "caching:IndexDataCacheFile",
     "serialize:dumps",
 )
@@ -33,7 +34,7 @@ boolean: Callable[[Any], bool] = cast(Any, np.bool_)
 def kernel(function: F) -> F:
     """Compile on first use, and keep the machine code on disk."""
     compiled = numba.njit(function, **_OPTIONS)
-    if _CACHES:
+    if CACHES:
         from genstore.kernels.compiling.cache import KernelCache
 
         # No folder to write to, no source to read, or a numba whose cache is built otherwise.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Bytes, Int64s, UInt32s, UInt64s
+from genstore.kernels.arrays import Bytes, Int32s, Int64s, UInt32s, UInt64s
 from genstore.kernels.compiling.intrinsics import trailing_ones
 from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.sequences.bases import base_at
@@ -21,12 +21,13 @@ BUCKETS = 256
 MAX_POSITION = 2**32 - 1
 
 # Stored indexes depend on these values: any odd multiplier and any four weights would have done.
-_RADIX = 0x9E3779B97F4A7C15
-_WEIGHTS = (0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x082EFA98EC4E6C89)
-_MULTIPLIER, _INVERSE = np.uint64(_RADIX), np.uint64(pow(_RADIX, -1, 2**64))
-_MULTIPLIER_4, _INVERSE_4 = (np.uint64(pow(_RADIX, power, 2**64)) for power in (4, -4))
+RADIX = 0x9E3779B97F4A7C15
+WEIGHTS = (0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x082EFA98EC4E6C89)
+_MULTIPLIER, _INVERSE = np.uint64(RADIX), np.uint64(pow(RADIX, -1, 2**64))
+_MULTIPLIER_4, _INVERSE_4 = (np.uint64(pow(RADIX, power, 2**64)) for power in (4, -4))
 _LOW_32 = np.uint64(2**32 - 1)
 _BLOCK = 2 * WORD_BASES  # at most the bits of a word
+_CHECKED_KEYS = 1024
 _SIEVE_BYTES = 2**10, 2**30  # the least and the most
 
 Span = tuple[int, int]
@@ -58,10 +59,10 @@ def rolling_table(k: int) -> UInt64s:
 
     Rows 16 to 19 are for the first k bases, when none leaves.
     """
-    top, inverse = pow(_RADIX, k - 1, 2**64), int(_INVERSE)
-    leaving = [(_WEIGHTS[old], _WEIGHTS[3 - old]) for old in range(4)] + [(0, 0)]
+    top, inverse = pow(RADIX, k - 1, 2**64), int(_INVERSE)
+    leaving = [(WEIGHTS[old], WEIGHTS[3 - old]) for old in range(4)] + [(0, 0)]
     rows = [
-        (_WEIGHTS[new] - forward * top * _RADIX, _WEIGHTS[3 - new] * top - reverse * inverse)
+        (WEIGHTS[new] - forward * top * RADIX, WEIGHTS[3 - new] * top - reverse * inverse)
         for forward, reverse in leaving
         for new in range(4)
     ]
@@ -150,6 +151,32 @@ def _scatter_windows(
                 if bucket - lowest < width:
                     out[unsigned(cursors[bucket])] = entry
                 cursors[bucket] += 1
+
+
+def in_order(reference: PackedReference, k: int) -> tuple[UInt64s, Int32s, Int64s]:
+    """All 64 bits of each unambiguous k-mer's fingerprint, its start, and each contig's bounds."""
+    counts = np.maximum(reference.clean_ends - reference.clean_starts - k + 1, 0)
+    ends = np.concatenate([[0], counts.cumsum()])
+    out = np.empty(ends[-1], np.uint64), np.empty(ends[-1], np.int32)
+    _in_order(reference, ends, k, rolling_table(k), *out)
+    firsts = np.searchsorted(reference.clean_starts, reference.contig_starts)
+    return *out, np.append(ends[firsts], ends[-1])
+
+
+@kernel
+def _in_order(
+    reference: PackedReference, ends: Int64s, k: int, table: UInt64s, out: UInt64s, starts: Int32s
+) -> None:
+    contig, origins = 0, reference.contig_starts
+    for stretch, start in enumerate(reference.clean_starts):
+        while contig + 1 < len(origins) and origins[contig + 1] <= start:
+            contig += 1
+        first, end = ends[stretch], ends[stretch + 1]
+        hashes = _first_window(reference.packed, start, k * (first < end), table)
+        _roll_block(reference.packed, start, k, table, hashes, out[first:end])
+        own, offset = starts[first:end], start - origins[contig]
+        for i in indices(len(own)):
+            own[i] = offset + signed(i)
 
 
 def sieve_for(reads: int, most_bytes: int) -> Bytes:
@@ -268,13 +295,48 @@ def _merge_join(
     for i in range(len(reads)):
         fingerprint = reads[i] & ~_LOW_32
         if i == 0 or fingerprint != reads[i - 1] & ~_LOW_32:
-            while at + 8 <= len(index) and index[unsigned(at + 7)] < fingerprint:
-                at += 8
-            while at < len(index) and index[unsigned(at)] < fingerprint:
-                at += 1
-            first = used
+            at, first = _passed(index, at, fingerprint), used
             while at < len(index) and index[at] & ~_LOW_32 == fingerprint:
                 locations[used] = index[at] & _LOW_32
                 at, used = at + 1, used + 1
         firsts[i], counts[i] = first, used - first
     return used
+
+
+@inlined
+def _passed(table: UInt64s, at: int, key: Any) -> int:
+    """The first entry from `at` on that is not less than `key`."""
+    while at + 8 <= len(table) and table[unsigned(at + 7)] < key:
+        at += 8
+    while at < len(table) and table[unsigned(at)] < key:
+        at += 1
+    return at
+
+
+@kernel
+def join_keys(
+    queries: UInt64s, table: UInt64s, firsts: Int64s, counts: Int64s, check: bool
+) -> bool:
+    """`merge_join` for keys that have no payload. With `check`, says if the table is out of order.
+
+    It is checked a block ahead of the join, which then finds that block in the cache.
+    """
+    at, first, checked, is_unsorted = 0, 0, 0 if check else len(table), False
+    for i in indices(len(queries)):
+        if i == 0 or queries[i] != queries[i - unsigned(1)]:
+            while checked < len(table) and table[unsigned(checked)] <= queries[i]:
+                is_unsorted |= falls(table[checked : checked + _CHECKED_KEYS + 1])
+                checked += _CHECKED_KEYS
+            first = at = _passed(table, at, queries[i])
+            while at < len(table) and table[unsigned(at)] == queries[i]:
+                at += 1
+        firsts[i], counts[i] = first, at - first
+    return is_unsorted | falls(table[checked:])
+
+
+@kernel
+def falls(keys: UInt64s) -> bool:
+    found = False
+    for i in indices(len(keys) - 1):
+        found |= keys[i + unsigned(1)] < keys[i]
+    return found

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Bytes, Int32s, Int64s, UInt64s
+from genstore.kernels.arrays import Bytes, Flags, Int32s, Int64s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch
 from genstore.kernels.compiling.jit import inlined, inner, kernel, signed, unsigned
 from genstore.kernels.seeds.minimizers import MAX_SPAN
@@ -63,6 +63,17 @@ class ChainWork(NamedTuple):
     anchors: Int64s
     steps: Int64s
     look_back: Int64s
+
+
+def gap_costs(k: int, max_drift: int, mates: bool = False) -> Int32s:
+    """The cost of each drift d: 0.008 k d + log2(d + 1) / 2, or between mates the lesser term.
+
+    They never exceed minimap2's, which works in single precision, with a logarithm good to 0.01.
+    """
+    drifts = np.arange(max_drift + 1)
+    linear, logarithm = 0.008 * k * drifts - 1e-3, np.log2(drifts + 1) - 0.01
+    costs = np.minimum(linear, logarithm) if mates else linear + logarithm / 2
+    return np.asarray(np.maximum(costs, 0), np.int32)
 
 
 def chain(seeded: Seeded, locations: UInt64s, rule: ChainRule, verdicts: Bytes) -> ChainWork:
@@ -129,10 +140,7 @@ def _search(
     """
     places, firsts, counts = seeded.seeds
     reach = _reach(rule, seeded.lengths[read])
-    max_drift = reach if len(rule.mate_gap_costs) else len(rule.gap_costs) - 1
-    band_bits = 1
-    while 1 << band_bits <= 2 * max_drift:
-        band_bits += 1
+    band = _band(rule, reach)
     taken, end = 0, seeded.starts[read + 1]
     for seed in range(seeded.starts[read], end):
         prefetch(locations, firsts[min(seed + _PREFETCH_SEEDS, end - 1)])
@@ -144,36 +152,134 @@ def _search(
             x, y, reverse = np.int64(stored) >> 1, position, (np.int64(stored) ^ places[seed]) & 1
             if reverse:
                 x, y = _OTHER_STRAND - x, position + 1 - span
-            longer = longest = _NO_LINK
-            steps, searched = 0, -1
-            for edge in (x - y - max_drift, x - y + max_drift):
-                slot = _slot(edge >> band_bits, len(heads))
-                other, searched = (heads[unsigned(slot)] if slot != searched else -1), slot
-                while other >= 0 and y - table[other, _Y] <= reach + MAX_SPAN:
-                    row = table[other]
-                    dq, dr = y - row[_Y], x - row[_X]
-                    if 0 < dq <= reach and 0 <= dr <= reach and abs(dr - dq) <= max_drift:
-                        link = _link(
-                            rule, dq, dr, span if reverse else row[_SPAN], mate != row[_MATE]
-                        )
-                        longer = max(longer, row[_SCORE] + link)
-                        longest = max(longest, row[_LONGER_SCORE] + link)
-                        steps += 1
-                    other = row[_NEXT]
             row = table[taken]
             row[_X], row[_Y], row[_SPAN], row[_MATE] = x, y, span, mate
-            row[_SCORE], row[_LONGER_SCORE] = max(0 if reverse else span, longer), longer
-            row[_SLOT] = _slot((x - y) >> band_bits, len(heads))
+            best, steps = _extend(table, taken, reverse, rule, band, heads)
             work.anchors[read] = taken = taken + 1
             work.steps[read] += steps
             work.look_back[read] = max(work.look_back[read], steps)
-            best = longer if rule.min_anchors == 2 else longest
-            if best + (span if reverse else 0) >= rule.min_score:
+            if best >= rule.min_score:
                 return Verdict.CHAIN
         for anchor in range(before, taken):  # only now: one seed's anchors never link
             slot = table[anchor, _SLOT]
             table[anchor, _NEXT], heads[slot] = heads[slot], anchor
     return Verdict.NO_CHAIN
+
+
+@inlined
+def _band(rule: ChainRule, reach: int) -> tuple[int, int, int]:
+    """How far a link reaches and drifts, and the bits of a band that holds twice that drift."""
+    max_drift, bits = reach if len(rule.mate_gap_costs) else len(rule.gap_costs) - 1, 1
+    while 1 << bits <= 2 * max_drift:
+        bits += 1
+    return reach, max_drift, bits
+
+
+@inlined
+def _extend(
+    table: Int64s,
+    anchor: int,
+    reverse: int,
+    rule: ChainRule,
+    band: tuple[int, int, int],
+    heads: Int64s,
+) -> tuple[int, int]:
+    """Score a new anchor. Returns its best chain that is long enough, and the links tried."""
+    new, (reach, max_drift, band_bits) = table[anchor], band
+    x, y, span, mate = new[_X], new[_Y], new[_SPAN], new[_MATE]
+    longer = longest = _NO_LINK
+    steps, searched = 0, -1
+    for edge in (x - y - max_drift, x - y + max_drift):
+        slot = _slot(edge >> band_bits, len(heads))
+        other, searched = (heads[unsigned(slot)] if slot != searched else -1), slot
+        while other >= 0 and y - table[other, _Y] <= reach + MAX_SPAN:
+            row = table[other]
+            dq, dr = y - row[_Y], x - row[_X]
+            if 0 < dq <= reach and 0 <= dr <= reach and abs(dr - dq) <= max_drift:
+                link = _link(rule, dq, dr, span if reverse else row[_SPAN], mate != row[_MATE])
+                longer = max(longer, row[_SCORE] + link)
+                longest = max(longest, row[_LONGER_SCORE] + link)
+                steps += 1
+            other = row[_NEXT]
+    new[_SCORE], new[_LONGER_SCORE] = max(0 if reverse else span, longer), longer
+    new[_SLOT] = _slot((x - y) >> band_bits, len(heads))
+    return (longer if rule.min_anchors == 2 else longest) + (span if reverse else 0), steps
+
+
+def best_chains(
+    anchors: tuple[Int64s, Int64s, Flags, Int64s], bounds: Int64s, k: int, rule: ChainRule
+) -> tuple[Int64s, Flags, Int64s]:
+    """The same search over plain anchors of k bases, in the order of their reads' positions.
+
+    They are read positions, reference positions, strands and contigs. Returns each read's best
+    score up to the first of `rule.min_score`, the anchors of that chain, and the links tried.
+    """
+    most = int(np.diff(bounds).max(initial=0))
+    heads = np.full(min(2 << most.bit_length(), 2**16), -1, np.int64)
+    scores, steps = np.zeros((2, len(bounds) - 1), np.int64)
+    out = scores, np.zeros(len(anchors[0]), np.bool_), steps
+    _best_chains(anchors, bounds, k, rule, np.empty((most, 8), np.int64), heads, out)
+    return out
+
+
+@kernel
+def _best_chains(
+    anchors: tuple[Int64s, Int64s, Flags, Int64s],
+    bounds: Int64s,
+    k: int,
+    rule: ChainRule,
+    table: Int64s,
+    heads: Int64s,
+    out: tuple[Int64s, Flags, Int64s],
+) -> None:
+    scores, members, steps = out
+    for read in range(len(scores)):
+        span = bounds[read], bounds[read + 1]
+        scores[read], last, taken, steps[read] = _best_chain(anchors, span, k, rule, table, heads)
+        if scores[read]:
+            _trace_back(table, last, scores[read], rule, members[span[0] :])
+        for anchor in range(taken):
+            heads[table[anchor, _SLOT]] = -1
+
+
+@inner
+def _best_chain(
+    anchors: tuple[Int64s, Int64s, Flags, Int64s],
+    span: tuple[int, int],
+    k: int,
+    rule: ChainRule,
+    table: Int64s,
+    heads: Int64s,
+) -> tuple[int, int, int, int]:
+    """Its score and its last anchor, and the anchors taken and links tried."""
+    (ys, xs, strands, contigs), band = anchors, _band(rule, rule.max_gap)
+    score = last = taken = steps = 0
+    for at in range(*span):
+        row, x = table[taken], contigs[at] << 32 | xs[at]
+        row[_X], row[_Y] = _OTHER_STRAND - x if strands[at] else x, ys[at]
+        row[_SPAN], row[_MATE] = k, 0
+        best, tried = _extend(table, taken, 0, rule, band, heads)
+        if best > score:
+            score, last = best, taken
+        row[_NEXT], heads[row[_SLOT]] = heads[row[_SLOT]], taken
+        taken, steps = taken + 1, steps + tried
+        if score >= rule.min_score:
+            break
+    return score, last, taken, steps
+
+
+@inner
+def _trace_back(table: Int64s, last: int, score: int, rule: ChainRule, members: Flags) -> None:
+    """Mark the chain of this score that ends at `last`. Of equal links it takes the latest."""
+    members[last], lacking = True, rule.min_anchors - 1
+    for other in range(last - 1, -1, -1):
+        if lacking <= 0 and score == table[last, _SPAN]:
+            break
+        dq, dr = table[last, _Y] - table[other, _Y], table[last, _X] - table[other, _X]
+        if 0 < dq <= rule.max_gap and 0 < dr <= rule.max_gap:
+            before = table[other, _LONGER_SCORE if lacking > 1 else _SCORE]
+            if before + _link(rule, dq, dr, table[other, _SPAN], False) == score:
+                members[other], last, score, lacking = True, other, before, lacking - 1
 
 
 @inlined

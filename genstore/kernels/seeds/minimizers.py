@@ -10,7 +10,7 @@ lossless only if it sees the mapper's very seeds:
 - The last of the smallest among the sequence's final w positions is taken.
 
 k is odd, so that no k-mer is its own reverse complement, and at least w, so that no window holds
-k-mers from both sides of an ambiguous base.
+k-mers from both sides of an ambiguous base. `any_minimizers.py` has the other cases.
 
 Each step is a short loop over a block of k-mers that stays in the first-level cache, a vector
 at a time. Hashes take 32-bit lanes where they fit.
@@ -43,11 +43,12 @@ from genstore.kernels.compiling.vectors import (
 )
 from genstore.kernels.sequences.bases import AMBIGUOUS, encode, encode_reverse_complement
 
-MAX_K = 21
+MAX_K = 21  # whose vectors are cut from one word
+MAX_ROLLED_K = 31
 MAX_SPAN = 255  # with homopolymer compression, a k-mer that covers more bases is skipped
 _BLOCK = 1024
 _MARGIN = 32  # more than any w, and whole vectors
-_ROOM = 2 * _BLOCK + 8 * MAX_K  # a run's last block takes in the remainder
+_ROOM = 2 * _BLOCK + 8 * MAX_ROLLED_K  # a run's last block takes in the remainder
 
 Lanes = NDArray[Any]
 
@@ -58,14 +59,14 @@ class Scheme(NamedTuple):
     compress_homopolymers: bool
 
 
-class Minimizers(NamedTuple):
+class Picked(NamedTuple):
     """`places` packs `position of the last base << 9 | span << 1 | is reverse strand`."""
 
     hashes: UInt64s
     places: Int64s
 
     @classmethod
-    def room_for(cls, bases: int) -> "Minimizers":
+    def room_for(cls, bases: int) -> "Picked":
         """In a repeat every position may be one. Pages that are never touched cost nothing."""
         return cls(np.empty(bases, np.uint64), np.empty(bases, np.int64))
 
@@ -91,8 +92,15 @@ class Scratch(NamedTuple):
     pong: Lanes
 
 
+def takes(scheme: Scheme) -> bool:
+    """Whether `sketch` is right for it. A compressed k-mer's hash shares a lane with its span."""
+    k, w, compressed = scheme
+    return k % 2 == 1 and w <= k <= MAX_ROLLED_K - 4 * compressed
+
+
 def scratch_for(scheme: Scheme, longest: int) -> Scratch:
     """Room to sketch sequences of up to `longest` bases, once the compiled code has proved true."""
+    assert takes(scheme)
     _check_compiled(scheme)
     return _scratch(scheme, longest)
 
@@ -109,7 +117,7 @@ def _check_compiled(scheme: Scheme) -> None:
     for code in codes:
         forward, reverse = (forward << 2 | code) & mask, reverse >> 2 | 3 - code << 2 * k - 2
         hashes.append(mix(min(forward, reverse), mask, 64))
-    text, found = np.frombuffer(b"ACGT", np.uint8)[codes], Minimizers.room_for(len(codes))
+    text, found = np.frombuffer(b"ACGT", np.uint8)[codes], Picked.room_for(len(codes))
     count = sketch(text, False, scheme, _scratch(scheme, len(text)), found, 0)
     expected = {min(hashes[i : i + w]) for i in range(k - 1, len(codes) - w + 1)}
     if set(found.hashes[:count].tolist()) != expected:
@@ -133,7 +141,7 @@ def _scratch(scheme: Scheme, longest: int) -> Scratch:
 
 @kernel
 def sketch(
-    text: Bytes, reverse: bool, scheme: Scheme, scratch: Scratch, out: Minimizers, count: int
+    text: Bytes, reverse: bool, scheme: Scheme, scratch: Scratch, out: Picked, count: int
 ) -> int:
     """Append the minimizers of `text`, or of its reverse complement, to the `count` in `out`.
 
@@ -184,7 +192,7 @@ def _sketch_block(
     positions_after: int,
     scheme: Scheme,
     scratch: Scratch,
-    out: Minimizers,
+    out: Picked,
     count: int,
 ) -> int:
     """Append the minimizers among k-mers `first` to `last` of a run that has `kmers`."""
@@ -194,7 +202,10 @@ def _sketch_block(
     low = max(0, first - w + 1)
     n = min(kmers, last + w - 1) - low
     origin = run_start + low
-    _hash_kmers(scratch.codes[origin:], n, k, scratch)
+    if k <= MAX_K:
+        _hash_kmers(scratch.codes[origin:], n, k, scratch)
+    else:
+        _roll_kmers(scratch.codes[origin:], n, k, scratch)
     if compressed:
         _add_spans(values, n, scratch.run_ends[origin:], scratch.run_ends[origin + k :])
     _choose(values, n, w, scratch.ping, scratch.pong, chosen)
@@ -219,7 +230,7 @@ def _sketch_block(
 
 
 @inlined
-def _append_chosen(scratch: Scratch, end: int, offset: int, out: Minimizers, count: int) -> int:
+def _append_chosen(scratch: Scratch, end: int, offset: int, out: Picked, count: int) -> int:
     values, chosen = scratch.values, scratch.chosen
     hashes, places, taken = out.hashes[count:], out.places[count:], 0
     if CAN_APPEND:
@@ -244,7 +255,7 @@ def _set(bits: Bytes, i: int, value: int) -> None:
 
 
 @inner
-def _expand(out: Minimizers, start: int, end: int, run_ends: Int32s) -> int:
+def _expand(out: Picked, start: int, end: int, run_ends: Int32s) -> int:
     """Give compressed minimizers their true spans and positions. Returns their new end."""
     hashes, places, kept = out.hashes[start:], out.places[start:], unsigned(0)
     for i in indices(end - start):
@@ -279,6 +290,21 @@ def _hash_kmers(codes: Bytes, n: int, k: int, scratch: Scratch) -> None:
         reverse = base_shifts(word_of(reverse4, i >> 2), False, values) & mask
         store(scratch.places, i, places + (i << 9) - below(reverse, forward))
         store(values, i, _mix(least(forward, reverse), mask, np.iinfo(values.dtype).bits))
+
+
+@inner
+def _roll_kmers(codes: Bytes, n: int, k: int, scratch: Scratch) -> None:
+    """As `_hash_kmers`, for longer k-mers."""
+    values, mask, forward, reverse = scratch.values, (1 << 2 * k) - 1, 0, 0
+    for i in range(n + k - 1):
+        code, at = signed(codes[unsigned(i)]), unsigned(max(i - k + 1, 0))
+        forward, reverse = (forward << 2 | code) & mask, reverse >> 2 | 3 - code << 2 * k - 2
+        values[at], scratch.places[at] = (
+            min(forward, reverse),
+            signed(at) << 9 | (reverse < forward),
+        )
+    for i in range(0, n, lanes(values)):
+        store(values, i, _mix(load(values, i), mask, np.iinfo(values.dtype).bits))
 
 
 @inlined

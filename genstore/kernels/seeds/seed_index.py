@@ -17,7 +17,7 @@ from genstore.kernels.compiling.jit import (
     unsigned,
 )
 from genstore.kernels.seeds import minimizers
-from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch
+from genstore.kernels.seeds.minimizers import Picked, Scheme, Scratch
 from genstore.kernels.sequences.bases import Sequences
 
 MAX_LOCATIONS = 2**32 - 1
@@ -84,7 +84,7 @@ class Sketch(NamedTuple):
 
 
 def sketch_contigs(contigs: Sequences, first_contig: int, scheme: Scheme) -> Sketch:
-    found = Minimizers.room_for(len(contigs.bases))
+    found = Picked.room_for(len(contigs.bases))
     scratch = minimizers.scratch_for(scheme, int(contigs.lengths.max(initial=0)))
     bounds = np.zeros(2**_PART_BITS + 1, np.int64)
     count = _sketch_contigs(contigs, first_contig, scheme, scratch, found, bounds[1:])
@@ -163,7 +163,7 @@ def _part(key: Any, key_bits: int) -> Any:
 
 @kernel
 def _sketch_contigs(
-    contigs: Sequences, first: int, scheme: Scheme, scratch: Scratch, out: Minimizers, sizes: Int64s
+    contigs: Sequences, first: int, scheme: Scheme, scratch: Scratch, out: Picked, sizes: Int64s
 ) -> int:
     """Leave keys in `out.hashes` and locations in `out.places`, and count each part."""
     count, reverse = signed(0), boolean(False)
@@ -179,7 +179,7 @@ def _sketch_contigs(
 
 
 @kernel
-def _partition(found: Minimizers, key_bits: int, cursors: Int64s, out: Sketch) -> None:
+def _partition(found: Picked, key_bits: int, cursors: Int64s, out: Sketch) -> None:
     for i in range(len(out.keys)):
         part = _part(found.hashes[i], key_bits)
         out.keys[cursors[part]], out.locations[cursors[part]] = found.hashes[i], found.places[i]
@@ -197,7 +197,7 @@ def _register(keys: UInt64s, index: SeedIndex) -> None:
 
 
 @inner
-def look_up(index: SeedIndex, found: Minimizers, count: int, out: Seeds, start: int) -> int:
+def look_up(index: SeedIndex, found: Picked, count: int, out: Seeds, start: int) -> int:
     """Append those of `count` minimizers that are in the index to `out`; returns its new end.
 
     Each level is read in a pass of its own, so that the cache misses of a pass overlap. Overwrites

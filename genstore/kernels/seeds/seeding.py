@@ -9,7 +9,7 @@ import numpy as np
 from genstore.kernels.arrays import Int32s, Int64s
 from genstore.kernels.compiling.jit import inner, kernel, signed
 from genstore.kernels.seeds import minimizers, seed_index
-from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch
+from genstore.kernels.seeds.minimizers import Picked, Scheme, Scratch
 from genstore.kernels.seeds.seed_index import SeedIndex, Seeds
 from genstore.kernels.sequences.bases import Sequences
 
@@ -76,7 +76,7 @@ def find_seeds(
         mates[0].lengths,
         lengths,
     )
-    scratch, found = minimizers.scratch_for(scheme, longest), Minimizers.room_for(longest)
+    scratch, found = minimizers.scratch_for(scheme, longest), Picked.room_for(longest)
     spare = np.empty(6 * longest, np.int32)
     work = _find_seeds(mates[0], mates[-1], index, scheme, rule, scratch, found, spare, out)
     places, firsts, counts = out.seeds
@@ -103,7 +103,7 @@ def _find_seeds(
     scheme: Scheme,
     rule: SeedRule,
     scratch: Scratch,
-    found: Minimizers,
+    found: Picked,
     spare: Int32s,
     out: Seeded,
 ) -> tuple[int, int, int]:

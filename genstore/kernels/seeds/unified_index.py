@@ -16,7 +16,7 @@ from genstore.kernels.arrays import Int64s, UInt64s
 from genstore.kernels.compiling.intrinsics import prefetch
 from genstore.kernels.compiling.jit import boolean, inlined, inner, kernel, signed, unsigned
 from genstore.kernels.seeds import minimizers
-from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch
+from genstore.kernels.seeds.minimizers import Picked, Scheme, Scratch
 from genstore.kernels.sequences.bases import Sequences
 
 SCHEME = Scheme(k=15, w=10, compress_homopolymers=False)  # minimap2's for noisy reads
@@ -60,19 +60,19 @@ def index_entries(sequences: Sequences, offsets: Int64s) -> tuple[UInt64s, Int64
     return found.hashes | (positions << 1 | found.places & 1).view(np.uint64), sizes
 
 
-def _sketched(sequences: Sequences) -> tuple[Minimizers, Int64s]:
+def _sketched(sequences: Sequences) -> tuple[Picked, Int64s]:
     """With each hash turned into a key, in its place in an entry."""
     lengths = sequences.lengths
-    found, bounds = Minimizers.room_for(int(lengths.sum())), np.zeros(len(lengths) + 1, np.int64)
+    found, bounds = Picked.room_for(int(lengths.sum())), np.zeros(len(lengths) + 1, np.int64)
     _sketch(
         sequences, SCHEME, minimizers.scratch_for(SCHEME, lengths.max(initial=0)), found, bounds
     )
-    return Minimizers(found.hashes[: bounds[-1]], found.places[: bounds[-1]]), bounds
+    return Picked(found.hashes[: bounds[-1]], found.places[: bounds[-1]]), bounds
 
 
 @kernel
 def _sketch(
-    sequences: Sequences, scheme: Scheme, scratch: Scratch, out: Minimizers, bounds: Int64s
+    sequences: Sequences, scheme: Scheme, scratch: Scratch, out: Picked, bounds: Int64s
 ) -> None:
     for i in range(len(sequences.starts)):
         text = sequences.bases[sequences.starts[i] : sequences.ends[i]]
@@ -141,7 +141,7 @@ def _look_up(index: UnifiedIndex, shift: int, keys: UInt64s, spans: Int64s) -> N
 
 @kernel
 def _place(
-    seeds: Minimizers,
+    seeds: Picked,
     bounds: Int64s,
     lengths: Int64s,
     spans: Int64s,

@@ -21,7 +21,7 @@ from genstore.kernels.compiling.intrinsics import prefetch, trailing_ones
 from genstore.kernels.compiling.jit import boolean, inner, kernel, signed
 from genstore.kernels.exact.fingerprints import BUCKETS, bucket_and_entry
 from genstore.kernels.seeds import minimizers
-from genstore.kernels.seeds.minimizers import Minimizers, Scheme, Scratch
+from genstore.kernels.seeds.minimizers import Picked, Scheme, Scratch
 from genstore.kernels.sequences.bases import Sequences, base_at
 from genstore.kernels.sequences.packing import WORD_BASES, word_at
 
@@ -78,7 +78,7 @@ def minimizer_entries(stretch: SeedStretch, scheme: Scheme) -> tuple[UInt64s, In
     """
     lengths = stretch.contigs.lengths
     scratch = minimizers.scratch_for(scheme, int(lengths.max(initial=0)))
-    found, buckets = Minimizers.room_for(lengths.sum()), np.empty(lengths.sum(), np.uint8)
+    found, buckets = Picked.room_for(lengths.sum()), np.empty(lengths.sum(), np.uint8)
     count = _find_entries(stretch, scheme, scratch, found, buckets)
     bounds = np.append(0, np.bincount(buckets[:count], minlength=BUCKETS).cumsum())
     return found.hashes[np.argsort(buckets[:count], kind="stable")], bounds
@@ -86,7 +86,7 @@ def minimizer_entries(stretch: SeedStretch, scheme: Scheme) -> tuple[UInt64s, In
 
 @kernel
 def _find_entries(
-    stretch: SeedStretch, scheme: Scheme, scratch: Scratch, out: Minimizers, buckets: Bytes
+    stretch: SeedStretch, scheme: Scheme, scratch: Scratch, out: Picked, buckets: Bytes
 ) -> int:
     """Leaves the entries in `out.hashes`."""
     (bases, starts, ends), kept = stretch.contigs, signed(0)

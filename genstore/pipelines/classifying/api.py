@@ -11,10 +11,10 @@ from genstore.io.sample import Files, listed
 from genstore.jobs import Job, Pipeline, Usual, as_executor, job
 from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
-from genstore.pipelines.classifying.composition import Recipe
-from genstore.pipelines.classifying.database import ClassifyDatabase
-from genstore.pipelines.classifying.presets import Parameters, Querying
-from genstore.pipelines.classifying.searching import Search
+from genstore.stages.classifying.composition import Recipe
+from genstore.stages.classifying.database import ClassifyDatabase
+from genstore.stages.classifying.presets import Parameters, Querying
+from genstore.stages.classifying.searching import Search
 
 
 @job(inputs="database reads reads2 taxonomy taxids", outputs="out kreport cami krona composition")

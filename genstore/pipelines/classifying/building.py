@@ -23,11 +23,11 @@ from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.kernels.hashing.minhash import NONE
 from genstore.kernels.sequences import dust
 from genstore.kernels.sequences.bases import Sequences
-from genstore.pipelines.classifying import database
-from genstore.pipelines.classifying.backend import Backend
-from genstore.pipelines.classifying.cuda import choose_backend
-from genstore.pipelines.classifying.database import ClassifyDatabase, Partition
-from genstore.pipelines.classifying.presets import Parameters
+from genstore.stages.classifying import database
+from genstore.stages.classifying.backend import Backend
+from genstore.stages.classifying.cuda import choose_backend
+from genstore.stages.classifying.database import ClassifyDatabase, Partition
+from genstore.stages.classifying.presets import Parameters
 
 # 7.5 Gbp by default, about what the thesis puts on one GPU. Its locations have 32-bit offsets.
 _MOST_WINDOWS = 2**26

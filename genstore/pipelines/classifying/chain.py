@@ -14,18 +14,18 @@ from genstore.io.sample import Sample, TwoPasses
 from genstore.io.table import as_csv
 from genstore.jobs import Job, Pipeline
 from genstore.kernels.hashing.bucket_table import TableShape
-from genstore.pipelines.classifying import composition as compositions
-from genstore.pipelines.classifying.backend import Chain
 from genstore.pipelines.classifying.building import Builder
-from genstore.pipelines.classifying.classifier import Classifier
-from genstore.pipelines.classifying.composition import Recipe
-from genstore.pipelines.classifying.cuda import choose_backend
-from genstore.pipelines.classifying.database import ClassifyDatabase
-from genstore.pipelines.classifying.placing import GpuShare, TableRoom, place
-from genstore.pipelines.classifying.presets import Parameters
-from genstore.pipelines.classifying.result import ClassifyResult
-from genstore.pipelines.classifying.searching import Search, Turns
 from genstore.sim.graph import Stage
+from genstore.stages.classifying import composition as compositions
+from genstore.stages.classifying.backend import Chain
+from genstore.stages.classifying.classifier import Classifier
+from genstore.stages.classifying.composition import Recipe
+from genstore.stages.classifying.cuda import choose_backend
+from genstore.stages.classifying.database import ClassifyDatabase
+from genstore.stages.classifying.placing import GpuShare, TableRoom, place
+from genstore.stages.classifying.presets import Parameters
+from genstore.stages.classifying.result import ClassifyResult
+from genstore.stages.classifying.searching import Search, Turns
 
 
 @dataclass(frozen=True)

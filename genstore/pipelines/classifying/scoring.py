@@ -15,8 +15,8 @@ from genstore.io.lines import lines
 from genstore.io.numbers import identifier, whole_number
 from genstore.io.paths import PathLike, display_name
 from genstore.io.taxonomy import MAIN_RANKS
-from genstore.pipelines.classifying.database import ClassifyDatabase
-from genstore.pipelines.classifying.result import ClassifyResult
+from genstore.stages.classifying.database import ClassifyDatabase
+from genstore.stages.classifying.result import ClassifyResult
 from genstore.system.run import Run
 
 

@@ -7,22 +7,28 @@ from typing import Unpack
 
 from genstore import quantities
 from genstore.errors import ConfigError, InputError, choose
-from genstore.io.container import Container, ContainerWriter, is_container, open_container
-from genstore.io.paths import PathLike, display_name, is_file
+from genstore.io.container import ContainerWriter, is_container
+from genstore.io.paths import PathLike
 from genstore.io.reference import Reference
 from genstore.io.sample import Batch, Files, Sample, TwoPasses
 from genstore.jobs import Job, Limits, Pipeline, Usual, job, task
-from genstore.pipelines.filtering import choosing, em_index, nm_index, presets
-from genstore.pipelines.filtering.em import EmFilter, EmOptions, EmResult
-from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.pipelines.filtering.nm import NmFilter
-from genstore.pipelines.filtering.nm_index import NmIndex, NmIndexes
-from genstore.pipelines.filtering.presets import Preset
-from genstore.pipelines.filtering.read_table import ReadTable
-from genstore.pipelines.filtering.splitting import Splitter
-from genstore.pipelines.short_reads import MAX_FRAGMENT
+from genstore.stages.filtering import presets
+from genstore.stages.filtering.em import EmFilter, EmOptions, EmResult
+from genstore.stages.filtering.em_index import EmIndex
+from genstore.stages.filtering.indexes import (
+    KINDS,
+    Index,
+    open_em_index,
+    open_nm_indexes,
+    stored_index,
+)
+from genstore.stages.filtering.nm import NmFilter
+from genstore.stages.filtering.nm_index import NmIndex
+from genstore.stages.filtering.presets import Preset
+from genstore.stages.filtering.read_table import ReadTable
+from genstore.stages.filtering.splitting import Splitter
+from genstore.stages.short_reads import MAX_FRAGMENT
 
-_INDEX_KINDS = {"em": em_index.KIND, "nm": nm_index.KIND}
 _KEPT_BY_DEFAULT = {"em": "unmatched", "nm": "matching"}
 _DEFAULT_READ_LENGTH = 150
 
@@ -91,20 +97,21 @@ def build_index(
     reference: PathLike,
     *,
     mode: str,
-    out: PathLike,
+    out: PathLike | None = None,
     preset: str = "map-ont",
     read_length: int | Iterable[int] = _DEFAULT_READ_LENGTH,
     **usual: Unpack[Limits],
-) -> None:
-    """Store an index of `reference` at `out`, which `filter_reads` takes in the reference's place.
+) -> Index:
+    """An index of `reference`, which `filter_reads` and the stages take in the reference's place.
 
     Args:
+        out: Where to store it. Without that, it lasts as long as the object.
         mode: "em" or "nm".
         preset: For "nm": "map-ont", "map-pb", "map-hifi" or "sr".
         read_length: For "em", one length or several. An index of length L serves reads of L to
             2L - 1 bases; for other reads, `filter_reads` builds what is missing as it runs.
     """
-    mode, chosen = choose("mode", mode, _INDEX_KINDS), presets.named(preset)
+    mode, chosen = choose("mode", mode, KINDS), presets.named(preset)
     given = (
         [read_length]
         if isinstance(read_length, str) or not isinstance(read_length, Iterable)
@@ -113,93 +120,24 @@ def build_index(
     lengths = sorted({quantities.whole("read_length", length) for length in given})
     if is_container(reference):
         raise InputError(reference, "this is an index already; give the reference as FASTA")
-    writer, limits = ContainerWriter(job.open(out, compress=False)), (job.workers, job.budget)
+    index = Index.temporary() if out is None else Index(out)
+    writer, limits = (
+        ContainerWriter(job.open(out or index, compress=False)),
+        (job.workers, job.budget),
+    )
     if mode == "nm":
         NmIndex.build(Reference(reference), chosen, *limits).store(writer)
     else:
         EmIndex.build(Reference(reference), *limits).store(writer, lengths, *limits)
+    return index
 
 
 def checked_choices(mode: str, rule: str, keep: str | None) -> tuple[str, str, str]:
-    mode, rule = choose("mode", mode, _INDEX_KINDS), choose("rule", rule, presets.RULES)
+    mode, rule = choose("mode", mode, KINDS), choose("rule", rule, presets.RULES)
     keep = choose("keep", keep or _KEPT_BY_DEFAULT[mode], ("matching", "unmatched"))
     if mode == "em" and rule == "paper":
         raise ConfigError("rule 'paper' belongs to mode 'nm': the exact-match filter has one rule")
     return mode, rule, keep
-
-
-def stored_index(reference: PathLike, mode: str) -> Container | None:
-    remedy = f"build one with `genstore index --mode {mode}`"
-    return (
-        open_container(reference, [_INDEX_KINDS[mode]], remedy) if is_container(reference) else None
-    )
-
-
-def open_em_index(job: Job, reference: PathLike, stored: Container | None) -> EmIndex:
-    if stored is None:
-        return EmIndex.build(Reference(reference), job.workers, job.budget)
-    index = EmIndex.open(stored)
-    job.budget.take("the reference", sum(array.nbytes for array in index.reference))
-    return index
-
-
-def _stored_nm_index(stored: Container, asked: Sequence[Preset], mates: int) -> NmIndexes:
-    index = NmIndex.open(stored)
-    wanted = list(asked) or ([choosing.SHORT] if mates == 2 else [index.preset])
-    if wanted != [index.preset]:
-        remedy = f"build one with `genstore index --mode nm --preset {wanted[0].name}`"
-        raise InputError(
-            stored.path,
-            f"the index is for preset {index.preset.name}; "
-            + (remedy if len(wanted) == 1 else "for several presets, give the FASTA file"),
-        )
-    index.preset.check_mates(mates)
-    if asked:
-        return NmIndexes([index])
-    other = choosing.LONG if index.preset.short_reads else choosing.SHORT
-    remedy = (
-        f"give the FASTA file or an index for preset {other.name}, "
-        f"or insist with --preset {index.preset.name}"
-    )
-    return NmIndexes([index], "that of the index", remedy)
-
-
-def open_nm_indexes(
-    job: Job,
-    reference: PathLike,
-    stored: Container | None,
-    asked: Sequence[Preset],
-    reads: Sample | int,
-) -> NmIndexes:
-    """For the presets that were `asked` for, or else the index's, or else the reads' own.
-
-    A drive program has yet to see its `reads`, and gives only their number of mates.
-    """
-    sample, mates = (None, reads) if isinstance(reads, int) else (reads, reads.mates)
-    if stored is not None:
-        indexes = _stored_nm_index(stored, asked, mates)
-        if sample is not None and mates == 1 and not asked:
-            for lengths in sample.first_lengths():
-                indexes.check(sample.name, lengths, first=True)
-        job.budget.take("the k-mer index", sum(array.nbytes for array in indexes.each[0].seeds[1:]))
-        return indexes
-    chosen = asked or [choosing.SHORT if mates == 2 else choosing.LONG]
-    if sample is not None and mates == 1 and not asked:
-        chosen = choosing.for_reads(sample.first_lengths())
-    for preset in chosen:
-        preset.check_mates(mates)
-    if len(chosen) > 1 and not is_file(reference):
-        problem = "it must be a file, since it is read for each of the presets"
-        raise InputError(
-            display_name(reference), f"{problem} {chosen[0].name} and {chosen[1].name}"
-        )
-    built = [NmIndex.build(Reference(reference), p, job.workers, job.budget) for p in chosen]
-    if asked:
-        return NmIndexes(built)
-    if sample is None:
-        return NmIndexes(built, "a program's default", "name the preset, such as preset='sr'")
-    remedy = "name the preset that will map them, or filter under both with --preset sr,map-ont"
-    return NmIndexes(built, "chosen from the first reads", remedy)
 
 
 def non_matching(

@@ -6,10 +6,10 @@ from typing import Unpack
 from genstore import quantities
 from genstore.errors import ConfigError, choose
 from genstore.jobs import Job, Pipeline, Usual, job
-from genstore.pipelines.filtering import graphs, presets
-from genstore.pipelines.filtering.graphs import ENTRY_BYTES, Filtering
-from genstore.pipelines.filtering.mapper import REFERENCE_BYTES_PER_BASE, Load, Mapper
-from genstore.pipelines.short_reads import LONGEST_SHORT_READ
+from genstore.stages.filtering import graphs, presets
+from genstore.stages.filtering.graphs import ENTRY_BYTES, Filtering
+from genstore.stages.filtering.mapper import REFERENCE_BYTES_PER_BASE, Load, Mapper
+from genstore.stages.short_reads import LONGEST_SHORT_READ
 
 _READ_LENGTHS = {"em": 150, "nm": 10_000}  # GenStore 4.2.1 and 4.3.1
 _RECORD_OVERHEAD_BYTES = 20  # a name, a "+" and four line ends

@@ -14,17 +14,19 @@ from genstore.io.pairing import first_pair, fits_next
 from genstore.io.paths import PathLike
 from genstore.jobs import Budget, Job, Limits, Workers, task
 from genstore.kernels.formats import fastx
-from genstore.pipelines.filtering import api, graphs, hardware, presets
-from genstore.pipelines.filtering.em import EmFilter, EmOptions
-from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.pipelines.filtering.nm import NmFilter
-from genstore.pipelines.filtering.nm_index import NmIndexes
-from genstore.pipelines.filtering.read_table import ReadTable
-from genstore.pipelines.short_reads import MAX_FRAGMENT
+from genstore.pipelines.filtering import api
 from genstore.programs import Interleaving, Outlet, Piece, Queue, in_step
 from genstore.programs.program import Program
 from genstore.sim.graph import Stage
 from genstore.sim.work import Work
+from genstore.stages.filtering import graphs, hardware, presets
+from genstore.stages.filtering.em import EmFilter, EmOptions
+from genstore.stages.filtering.em_index import EmIndex
+from genstore.stages.filtering.indexes import open_em_index, open_nm_indexes, stored_index
+from genstore.stages.filtering.nm import NmFilter
+from genstore.stages.filtering.nm_index import NmIndexes
+from genstore.stages.filtering.read_table import ReadTable
+from genstore.stages.short_reads import MAX_FRAGMENT
 
 
 @task(inputs="reference")
@@ -49,18 +51,18 @@ def filter_program(
     refused.
     """
     mode, rule, keep = api.checked_choices(mode, rule, keep)
-    stored, inputs = api.stored_index(reference, mode), ["reads", "mates"][: 1 + bool(paired)]
+    stored, inputs = stored_index(reference, mode), ["reads", "mates"][: 1 + bool(paired)]
     declared: dict[str, Any] = {"inputs": dict.fromkeys(inputs, "read"), "made_from": job.inputs}
     declared |= {"arguments": ["out", *inputs], "host_rates": hardware.HOST_RATES}
     if mode == "em":
         limits = {"min_length": min_length, "max_fragment": max_fragment}
         shortest, longest = (quantities.whole(*limit) for limit in limits.items())
         options = EmOptions(keep == "matching", bool(paired), shortest, longest)
-        index = api.open_em_index(job, reference, stored)
+        index = open_em_index(job, reference, stored)
         function = partial(_exact_matches, index, options, paired is None, job.budget)
         return Program([programs.Prepared("em", function, units=[hardware.COMPARATOR], **declared)])
     asked = [] if preset is None else presets.listed(preset)
-    indexes = api.open_nm_indexes(job, reference, stored, asked, len(inputs))
+    indexes = open_nm_indexes(job, reference, stored, asked, len(inputs))
     nm = _NonMatching(indexes, rule, keep == "matching", paired is None)
     declared |= {"arguments": ["out", "state", *inputs], "state": Interleaving}
     tables, units = {graphs.KMER_INDEX: nm.index_bytes}, [*hardware.SEEDING, *hardware.CHAINING]

@@ -9,16 +9,16 @@ import numpy as np
 
 from genstore import programs
 from genstore.io.paths import PathLike
-from genstore.jobs import Budget
+from genstore.jobs import Budget, Dataset
 from genstore.kernels.streaming import kmers
 from genstore.kernels.streaming.intersection import intersect
 from genstore.kernels.streaming.kmers import KMER, Kmers
-from genstore.pipelines.profiling import graphs, hardware
-from genstore.pipelines.profiling.database import ProfileDatabase
-from genstore.pipelines.profiling.store import KmerStore, Room, parts
 from genstore.programs import Module, Outlet, Piece, Prepared, Queue
 from genstore.programs.program import Program
-from genstore.sim.graph import Dataset, Stage
+from genstore.sim.graph import Stage
+from genstore.stages.profiling import hardware
+from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.store import KmerStore, Room, parts
 
 _PIECE_KMERS = programs.PIECE_BYTES // KMER.itemsize
 
@@ -89,5 +89,5 @@ def _pieces(arrays: Iterable[Kmers], k: int) -> Iterator[tuple[Piece, int]]:
     for array in arrays:
         for first in range(0, len(array), _PIECE_KMERS):
             part = array[first : first + _PIECE_KMERS]
-            yield Piece(part.view(np.uint8), False), len(part) * graphs.kmer_bytes(k)
+            yield Piece(part.view(np.uint8), False), len(part) * hardware.kmer_bytes(k)
     yield Piece(programs.NOTHING, True), 0

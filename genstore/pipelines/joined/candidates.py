@@ -17,12 +17,12 @@ from genstore.io.sample import Files, Sample, listed
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
-from genstore.pipelines.classifying.presets import Parameters, Querying
-from genstore.pipelines.classifying.searching import Search
 from genstore.pipelines.profiling import presets
 from genstore.pipelines.profiling.api import sample_name
-from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.profiler import Profiler, rule_of
+from genstore.stages.classifying.presets import Parameters, Querying
+from genstore.stages.classifying.searching import Search
+from genstore.stages.profiling.database import ProfileDatabase
 
 
 @job(inputs="database genomes reads reads2 taxonomy taxids", outputs="out kreport")

@@ -12,14 +12,14 @@ from genstore.io.paths import PathLike
 from genstore.io.sample import Files
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.classifying.chain import GpuChain, Reports
-from genstore.pipelines.classifying.database import ClassifyDatabase
-from genstore.pipelines.classifying.presets import Querying
-from genstore.pipelines.classifying.result import ClassifyResult
-from genstore.pipelines.classifying.searching import Search
-from genstore.pipelines.filtering import presets
 from genstore.pipelines.filtering.api import non_matching
-from genstore.pipelines.filtering.result import FilterResult
-from genstore.pipelines.filtering.splitting import Splitter
+from genstore.stages.classifying.database import ClassifyDatabase
+from genstore.stages.classifying.presets import Querying
+from genstore.stages.classifying.result import ClassifyResult
+from genstore.stages.classifying.searching import Search
+from genstore.stages.filtering import presets
+from genstore.stages.filtering.result import FilterResult
+from genstore.stages.filtering.splitting import Splitter
 
 
 @job(inputs="host_genome database reads reads2", outputs="out kreport")

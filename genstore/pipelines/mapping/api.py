@@ -12,10 +12,10 @@ from genstore.io.output import Output
 from genstore.io.paths import PathLike, is_file
 from genstore.io.sample import Files, TwoPasses, listed
 from genstore.jobs import Job, Usual, job
-from genstore.pipelines.filtering import presets
 from genstore.pipelines.mapping import command, encoder, filters, merging
 from genstore.pipelines.mapping.first_pass import FirstPass
 from genstore.pipelines.mapping.inspector import Inspector
+from genstore.stages.filtering import presets
 from genstore.system.run import Run
 
 

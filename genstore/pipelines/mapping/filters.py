@@ -10,21 +10,21 @@ from genstore.io.reference import Reference
 from genstore.io.sam import Genome
 from genstore.io.sample import Batch, TwoPasses
 from genstore.jobs import Job, Pipeline
-from genstore.pipelines.filtering import em_index, nm_index
-from genstore.pipelines.filtering.api import open_em_index, open_nm_indexes
-from genstore.pipelines.filtering.em import EmFilter, EmOptions
-from genstore.pipelines.filtering.em_index import EmIndex
-from genstore.pipelines.filtering.graphs import Filtering
-from genstore.pipelines.filtering.mapper import Load
-from genstore.pipelines.filtering.nm import NmFilter
-from genstore.pipelines.filtering.presets import Preset
-from genstore.pipelines.filtering.read_table import ReadTable
-from genstore.pipelines.filtering.seed_map import SeedMap
 from genstore.pipelines.mapping.command import MapperProgram
 from genstore.pipelines.mapping.first_pass import FirstPass
 from genstore.pipelines.mapping.result import MapResult
 from genstore.pipelines.mapping.variants import variants
-from genstore.pipelines.short_reads import MAX_FRAGMENT
+from genstore.stages.filtering import em_index, nm_index
+from genstore.stages.filtering.em import EmFilter, EmOptions
+from genstore.stages.filtering.em_index import EmIndex
+from genstore.stages.filtering.graphs import Filtering
+from genstore.stages.filtering.indexes import open_em_index, open_nm_indexes
+from genstore.stages.filtering.mapper import Load
+from genstore.stages.filtering.nm import NmFilter
+from genstore.stages.filtering.presets import Preset
+from genstore.stages.filtering.read_table import ReadTable
+from genstore.stages.filtering.seed_map import SeedMap
+from genstore.stages.short_reads import MAX_FRAGMENT
 
 _MODES = ("auto", "em", "nm", "both")
 _INDEX_MODES = {em_index.KIND: "em", nm_index.KIND: "nm"}

@@ -16,7 +16,7 @@ import mappy
 from genstore.jobs import processes, run_ahead
 from genstore.pipelines.mapping import tags
 from genstore.pipelines.mapping.tags import SCORINGS, Hit, Scoring
-from genstore.pipelines.short_reads import MAX_FRAGMENT
+from genstore.stages.short_reads import MAX_FRAGMENT
 
 _TASK_BYTES = 2**19
 _TASKS_AHEAD = 16  # for each process, so that one slow read does not leave the others idle

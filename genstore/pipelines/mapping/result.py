@@ -7,8 +7,8 @@ import numpy as np
 
 from genstore.deferred import pd
 from genstore.kernels.formats.sam import Placed, Settled
-from genstore.pipelines.filtering.em import EmResult
-from genstore.pipelines.filtering.result import FilterResult
+from genstore.stages.filtering.em import EmResult
+from genstore.stages.filtering.result import FilterResult
 from genstore.system.result import Result
 
 _LABELS = [path.name.lower() for path in Settled]

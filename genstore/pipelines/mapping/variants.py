@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from genstore.jobs import Pipeline
-from genstore.pipelines.filtering.mapper import Load, Mapper
 from genstore.sim.work import Work
+from genstore.stages.filtering.mapper import Load, Mapper
 
 
 def variants(

@@ -14,9 +14,9 @@ from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds import unified_index
 from genstore.kernels.seeds.unified_index import MAX_PIECE_BASES, SCHEME
 from genstore.kernels.sequences.bases import Sequences
-from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.presence import Call
 from genstore.pipelines.profiling.search import Tally
+from genstore.stages.profiling.database import ProfileDatabase
 
 Floats = NDArray[np.float64]
 

@@ -13,8 +13,8 @@ from genstore.io.reports import one_cell
 from genstore.io.sample import Files, listed
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.profiling import graphs, presets
-from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.profiler import Profiler, rule_of
+from genstore.stages.profiling.database import ProfileDatabase
 
 Samples = Files | Mapping[str, Files]
 

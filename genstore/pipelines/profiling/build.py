@@ -20,8 +20,8 @@ from genstore.kernels.streaming import kmers, sketch_streaming
 from genstore.kernels.streaming.kmers import BIN_SHIFT, BINS, Kmers, Stretch
 from genstore.kernels.streaming.sketch_streaming import Held, Tabulated
 from genstore.pipelines.profiling import presets
-from genstore.pipelines.profiling.database import KIND, SKETCH_ENTRY
-from genstore.pipelines.profiling.store import KmerStore, Room, Run, part_kmers, parts
+from genstore.stages.profiling.database import KIND, SKETCH_ENTRY
+from genstore.stages.profiling.store import KmerStore, Room, Run, part_kmers, parts
 
 _LEAST_K = 12
 _LEVEL_STEP, _LEAST_LEVEL = 10, 30  # Metalign searches its 60-mers at 30, 40, 50 and 60

@@ -8,8 +8,9 @@ from genstore import quantities
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds.unified_index import SCHEME
-from genstore.pipelines.profiling import graphs, hardware, presets
+from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload
+from genstore.stages.profiling import hardware
 
 _LEVELS = 4
 _MOST_SAMPLES = 1024
@@ -60,7 +61,7 @@ def estimate_profile(
         return np.array([first, round(total) - first], np.int64)
 
     kmer_bytes, length = hardware.PAPER_KMER_BYTES, hardware.PAPER_READ_LENGTH
-    rows = table_bytes / (kmer_bytes + (_LEVELS + 1) * graphs.ID_BYTES)
+    rows = table_bytes / (kmer_bytes + (_LEVELS + 1) * hardware.ID_BYTES)
     bases, mapped = round(scale * hardware.PAPER_READS * length), None
     if candidates is not None:
         genomes = _bytes("candidates", candidates)

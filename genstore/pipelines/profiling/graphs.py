@@ -21,14 +21,14 @@ from typing import Any
 import numpy as np
 
 from genstore.errors import ConfigError, choose
-from genstore.jobs import Pipeline
+from genstore.jobs import Dataset, Pipeline
 from genstore.kernels.arrays import Int64s
-from genstore.pipelines.profiling import hardware
-from genstore.sim.graph import Dataset, Stage, Store
+from genstore.sim.graph import Stage, Store
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
+from genstore.stages.profiling import hardware
+from genstore.stages.profiling.hardware import ID_BYTES, kmer_bytes
 
-ID_BYTES = 4  # a genome's number, a count, or the size of a list
 SEED_BYTES = 8
 
 _SCALES_WITH = {
@@ -81,10 +81,6 @@ class Workload:
 
     def total(self, count: str) -> Int64s:
         return np.asarray(sum(getattr(sample, count) for sample in self.samples), np.int64)
-
-
-def kmer_bytes(k: int) -> int:
-    return -(-k // 4)
 
 
 def _dataset(name: str, nbytes: Any, overflow: str = "") -> Dataset:

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genstore.kernels.arrays import Flags, Int32s
-from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.search import Tally
+from genstore.stages.profiling.database import ProfileDatabase
 
 _ALIGNED_FRACTION = 0.5
 _CERTAINTY = 0.8  # the posterior chance that the identity is high enough

@@ -14,12 +14,12 @@ from genstore.kernels.arrays import Int64s
 from genstore.kernels.streaming.kmers import BINS
 from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.abundance import Abundance, by_mapping, by_statistics
-from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload
 from genstore.pipelines.profiling.presence import PresenceRule, call_genomes
 from genstore.pipelines.profiling.result import Profiled, ProfileResult, found_among
 from genstore.pipelines.profiling.search import KmerSearch, Tally
-from genstore.pipelines.short_reads import LONGEST_SHORT_READ
+from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.short_reads import LONGEST_SHORT_READ
 
 _STRETCHES = 16  # of buckets, in which the work after the first bucket is recorded
 _LEAST_INTACT = 0.1  # the share of k-mers with no error, below which few are seen twice
@@ -121,10 +121,7 @@ def _workload(
             mapped if maps else None,
         )
 
-    tables = database.tables
-    rows = np.diff(tables.first_sizes[0, edges])
-    ids = np.diff((tables.first_sizes + tables.first_genomes).sum(axis=0)[edges])
-    table_bytes = rows * graphs.kmer_bytes(database.k) + ids * graphs.ID_BYTES
+    rows, table_bytes = database.table_sizes(edges)
     stored = np.diff(database.first_kmers[edges])
     return Workload(
         database.k, len(database.levels), stored, rows, table_bytes, [*map(load, samples)]

@@ -10,9 +10,9 @@ from genstore.deferred import pd
 from genstore.io import reports
 from genstore.io.table import as_csv
 from genstore.pipelines.profiling.abundance import Abundance
-from genstore.pipelines.profiling.database import ProfileDatabase
 from genstore.pipelines.profiling.presence import Call, Presence
 from genstore.pipelines.profiling.search import Tally
+from genstore.stages.profiling.database import ProfileDatabase
 from genstore.system.result import Result
 
 _EVIDENCE = ["sample", "taxid", "species", "genome", "containment", "identity", "aligned_fraction"]

@@ -18,8 +18,8 @@ from genstore.kernels.streaming.intersection import intersect
 from genstore.kernels.streaming.kmers import BIN_SHIFT, BINS, Kmers
 from genstore.kernels.streaming.read_starts import first_kmers
 from genstore.pipelines.profiling import duplicates
-from genstore.pipelines.profiling.database import ProfileDatabase
-from genstore.pipelines.profiling.store import KmerStore, Room, Run, part_kmers, parts
+from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.store import KmerStore, Room, Run, part_kmers, parts
 
 _BYTES_PER_KMER = 64  # while a part is sorted and intersected
 _DATABASE_KMERS_PER_QUERY = 4  # which take as much memory while they are mapped

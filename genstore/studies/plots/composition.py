@@ -8,8 +8,8 @@ import pandas as pd
 from genstore import quantities
 from genstore.deferred import Figure
 from genstore.errors import ConfigError
-from genstore.pipelines.classifying.result import ClassifyResult
 from genstore.pipelines.profiling.result import ProfileResult
+from genstore.stages.classifying.result import ClassifyResult
 from genstore.studies.plots import charts, style
 from genstore.studies.plots.runs import named_runs
 from genstore.system.run import Run

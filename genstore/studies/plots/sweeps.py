@@ -87,26 +87,38 @@ def plot_heat_map(
 
 
 def plot_pareto(
-    table: pd.DataFrame, minimise: Sequence[str] = ("area_mm2", "seconds", "joules")
+    table: pd.DataFrame,
+    minimise: Sequence[str] = ("area_mm2", "seconds", "joules"),
+    maximise: Sequence[str] = (),
 ) -> "Figure":
     """Every point in grey, and the Pareto front in colour, with its designs listed beside it.
 
     Args:
         minimise: Two columns for the axes, and perhaps a third for the colour. One of three that
             is the same for every point is left out.
+        maximise: Those of the two or three that should be high, such as recall. They come last.
     """
-    if isinstance(minimise, str) or len(minimise) not in (2, 3):
-        raise ConfigError(f"a Pareto plot takes two or three columns, not {minimise!r}")
-    front = _distinct(pareto_front(table, minimise), minimise)
+    lows, highs = (
+        [names] if isinstance(names, str) else [*names] for names in (minimise, maximise)
+    )
+    if len(columns := lows + highs) not in (2, 3):
+        raise ConfigError(f"a Pareto plot takes two or three columns, not {columns!r}")
+
+    def best(rows: pd.DataFrame, names: Sequence[str] = columns) -> pd.DataFrame:
+        return pareto_front(rows, *([n for n in side if n in names] for side in (lows, highs)))
+
+    # Designs that differ only in a resource which is not the bottleneck count as one.
+    rounded = (front := best(table))[columns].reset_index(drop=True)
+    front = front.iloc[best(rounded.map(lambda n: float(f"{n:.3g}"))).drop_duplicates().index]
     if front.empty:
         raise ConfigError("every point of this sweep failed, so there is nothing to plot")
-    varying = [name for name in minimise if table[name].nunique() > 1]
-    x, y, *shade = varying if len(varying) > 1 else minimise[:2]
+    varying = [name for name in columns if table[name].nunique() > 1]
+    x, y, *shade = varying if len(varying) > 1 else columns[:2]
 
     figure, axes = style.canvas("The Pareto front", 9.6, 4.2)
     xs, ys = numbers(table, x), numbers(table, y)
     axes.scatter(xs, ys, 16, style.GREY, linewidths=0)
-    edge = pareto_front(front, [x, y])
+    edge = best(front, [x, y])
     axes.step(edge[x], edge[y], where="post", color=style.INK, linewidth=0.8, zorder=1)
     points = axes.scatter(front[x], front[y], 55, PALETTE[1], edgecolors="white", zorder=2)
     if shade:
@@ -124,12 +136,6 @@ def plot_pareto(
     figure.draw_without_rendering()  # so that distances are known
     _number_points(axes, front.iloc[named], x, y, _varied(table))
     return figure
-
-
-def _distinct(front: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """Designs that differ only in a resource which is not the bottleneck count as one."""
-    rounded = front[list(columns)].reset_index(drop=True).map(lambda value: float(f"{value:.3g}"))
-    return front.iloc[pareto_front(rounded, columns).drop_duplicates().index]
 
 
 def _places(key: str, values: "pd.Index[Any]") -> NDArray[np.float64] | None:

@@ -4,13 +4,12 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from genstore.deferred import Figure, pd
-from genstore.jobs import Pipeline
+from genstore.jobs import Dataset, Pipeline
 from genstore.kernels.hashing.bucket_table import TableShape
-from genstore.pipelines.classifying import graphs
-from genstore.pipelines.classifying.graphs import Counts, GpuTables
-from genstore.pipelines.classifying.placing import TableRoom
-from genstore.pipelines.classifying.presets import Parameters
-from genstore.sim.graph import Dataset
+from genstore.stages.classifying import graphs
+from genstore.stages.classifying.graphs import Counts, GpuTables
+from genstore.stages.classifying.placing import TableRoom
+from genstore.stages.classifying.presets import Parameters
 from genstore.studies.plots import charts
 from genstore.studies.reproduction.paper import Claim, Fit, Paper
 from genstore.system.config import SystemConfig

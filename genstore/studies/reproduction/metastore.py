@@ -8,9 +8,9 @@ import pandas as pd
 
 from genstore.deferred import Figure
 from genstore.pipelines.profiling.estimate import estimate_profile
-from genstore.pipelines.profiling.hardware import COMPARED_PER_S
 from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
 from genstore.ssd.layout import map_bytes
+from genstore.stages.profiling.hardware import COMPARED_PER_S
 from genstore.studies.plots import charts
 from genstore.studies.reproduction.paper import Claim, Fit, Paper
 from genstore.system.run import Run

@@ -15,7 +15,7 @@ from genstore.jobs.signals import interruptible
 from genstore.jobs.workers import as_executor, processes, usable_cores
 from genstore.studies.sweeps.cache import Cache, Figures
 from genstore.studies.sweeps.points import Grid, Point, Values, cell, expanded
-from genstore.studies.sweeps.sweeping import Source, Sweep
+from genstore.studies.sweeps.sweeping import Metrics, Source, Sweep
 from genstore.studies.sweeps.tasks import FIGURES
 
 
@@ -23,6 +23,7 @@ def sweep(
     run: Source,
     grid: Grid,
     *,
+    metrics: Metrics | None = None,
     executor: Any = "threads",
     workers: int | None = None,
     cache: PathLike | bool | None = True,
@@ -36,6 +37,8 @@ def sweep(
             a table of points. A key is a setting such as "ssd.channels"; "ssd", "host", "placement"
             or "variant"; a size such as "scale.reads"; or an argument of the function that made the
             run, such as "rule". Only the last kind runs the kernels again, and it writes no file.
+        metrics: A function of each point's run that gives further columns as a dict, such as
+            recall from `run.result`, or a price from `run.system`. It replays each point again.
         executor: "threads", "processes", a Dask `Client` or any `concurrent.futures.Executor`. The
             table does not depend on it. With "processes", a script must call this under
             `if __name__ == "__main__":`.
@@ -49,7 +52,7 @@ def sweep(
         `joules`, `area_mm2`, `flash_bytes`, `link_bytes`, `bottleneck` and `projected`; what the
         kernels found; and `error`, which is missing unless the point failed.
     """
-    table = swept(run, grid, executor, workers, cache, progress)
+    table = swept(run, grid, executor, workers, cache, progress, metrics)
     if len(table) and table["error"].notna().all():
         warn(f"every point failed: {table['error'][0]}")
     return table
@@ -62,6 +65,7 @@ def swept(
     workers: int | None = None,
     cache: PathLike | bool | None = False,
     progress: bool | None = False,
+    metrics: Metrics | None = None,
 ) -> pd.DataFrame:
     """`sweep` for callers that see to failures themselves."""
     values = expanded(grid)
@@ -71,7 +75,7 @@ def swept(
         _opened(executor, workers) as pool,
         progress_bar(progress, total=len(points), unit="point") as bar,
     ):
-        sweeping = Sweep(points, Cache(cache), bar)
+        sweeping = Sweep(points, Cache(cache), bar, metrics)
         # Kernels have threads of their own and may fill the memory, so here they take turns.
         sweeping.run_kernels(run, None if isinstance(executor, str) else pool)
         sweeping.replay(pool)

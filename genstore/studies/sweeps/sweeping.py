@@ -20,6 +20,7 @@ from genstore.system.record import Record
 from genstore.system.run import Run, changed_record
 
 T = TypeVar("T")
+Metrics = Callable[[Run], Mapping[str, Any]]
 Source = Run | PathLike | Callable[..., Run]
 
 # Enough to share a trace's trip to a worker, and few enough to lose little when a sweep is killed.
@@ -36,12 +37,16 @@ class _Shape:
     numbers: list[int] = field(default_factory=list)
     record: Record | None = None
     figures: Figures = field(default_factory=dict)
+    result: object = None
 
 
 class Sweep:
     """Fills `rows`, with one for each point."""
 
-    def __init__(self, points: Sequence[Point], cache: Cache, bar: "tqdm[Any]") -> None:
+    def __init__(
+        self, points: Sequence[Point], cache: Cache, bar: "tqdm[Any]", metrics: Metrics | None
+    ) -> None:
+        self._metrics = metrics
         self._points, self._cache, self._bar = points, cache, bar
         self._contents = Contents()
         self.rows: list[Figures] = [{} for _ in points]
@@ -66,23 +71,27 @@ class Sweep:
             if not held and "variant" in (parameters or ()):
                 point.kernel["variant"], point.variant = point.variant, None
             self._shapes.setdefault(point.shape, _Shape(point)).numbers.append(number)
+        whole = self._metrics is not None
         pending: dict[Future[Any], tuple[_Shape, Recipe, str | None]] = {}
         for shape in self._shapes.values():
             if recipe is None or (record and not shape.first.kernel):
                 shape.record, shape.figures = record, figures
+                shape.result = getattr(source, "result", None)
                 continue
             with _noting_failure(shape):
                 changed = recipe.changed(shape.first.kernel, shape.first.gpu_settings)
                 # Nothing tells whether a function of the user's still does what it did.
                 is_ours = record and str(changed.function.__module__).startswith("genstore.")
-                key = self._key(changed) if is_ours else None
+                key = (
+                    self._key(changed) if is_ours and not self._metrics else None
+                )  # it has no results
                 found = self._cache.run(key) if key else None
                 if found and (stamp := found[1].pop(_STAMP)) == self._stamp(changed, stamp[0]):
                     self._ran(shape, changed, None, *found)
                 elif pool is None:
-                    self._ran(shape, changed, key, *tasks.run_kernels(changed))
+                    self._ran(shape, changed, key, *tasks.run_kernels(changed, whole))
                 else:
-                    pending[pool.submit(tasks.run_kernels, changed)] = shape, changed, key
+                    pending[pool.submit(tasks.run_kernels, changed, whole)] = shape, changed, key
         with _completing(pending) as completed:
             for future, (shape, changed, key) in completed:
                 with _noting_failure(shape):
@@ -117,12 +126,13 @@ class Sweep:
         record: Record,
         figures: Figures,
         also_read: Sequence[str] = (),
+        result: object = None,
     ) -> None:
         if key:
             self._cache.add_run(key, record, figures | {_STAMP: self._stamp(recipe, also_read)})
         for options in self._replays:
             record = changed_record(record, **options)
-        shape.record, shape.figures = record, figures
+        shape.record, shape.figures, shape.result = record, figures, result
 
     def replay(self, pool: Executor) -> None:
         size = min(_MOST_POINTS_A_TASK, 1 + len(self._points) // _FEWEST_TASKS)
@@ -159,6 +169,11 @@ class Sweep:
 
     def _done(self, number: int, shape: _Shape, row: Figures) -> None:
         self.rows[number] = shape.figures | row
+        if self._metrics and shape.record and "error" not in row:
+            own = self._metrics(tasks.run_at(self._points[number], shape.record, shape.result))
+            if not isinstance(own, Mapping):
+                raise ConfigError(f"metrics must return a dict of figures, not {own!r}")
+            self.rows[number] |= own
         self._bar.update()
 
 

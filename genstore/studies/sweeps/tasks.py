@@ -1,8 +1,12 @@
 """What a sweep hands to its workers. Everything here pickles, and touches no cache."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
 
 from genstore.errors import ConfigError, GenstoreError, unknown
 from genstore.io.paths import is_file
@@ -32,17 +36,20 @@ def failure(error: BaseException) -> Figures:
 
 
 def result_figures(result: object) -> Figures:
-    figures = result.metrics() if isinstance(result, Result) else {}
+    """A `Result`'s metrics, or the numbers in a dict."""
+    figures: Mapping[str, Any] = result.metrics() if isinstance(result, Result) else {}
+    if isinstance(result, Mapping):
+        figures = {str(name): n for name, n in result.items() if isinstance(n, Real | np.bool_)}
     return {name: getattr(value, "item", lambda v=value: v)() for name, value in figures.items()}
 
 
-def run_kernels(recipe: Recipe) -> tuple[Record, Figures, list[str]]:
-    """The last are the files that it read beside its inputs."""
+def run_kernels(recipe: Recipe, whole: bool) -> tuple[Record, Figures, list[str], object]:
+    """With the files that it read beside its inputs, and the result if the `whole` is wanted."""
     run = recipe.call()
     if not isinstance(run, Run):
         raise ConfigError(f"the function to sweep must return a run, not {type(run).__name__}")
-    others = run._recipe.also_read if run._recipe else ()
-    return run._record, result_figures(run.result), [str(path) for path in others if is_file(path)]
+    others = [str(path) for path in (run._recipe.also_read if run._recipe else ()) if is_file(path)]
+    return run._record, result_figures(run.result), others, run.result if whole else None
 
 
 def replay_points(record: Record, points: Sequence[Point]) -> list[Figures]:
@@ -85,6 +92,11 @@ class _Replayer:
         )
         served = IoRun(None, record, cost) if cost.served else None
         return dict(zip(FIGURES, values, strict=True)) | result_figures(served)
+
+
+def run_at(point: Point, record: Record, result: object) -> Run:
+    record = _variant(changed_record(record, **point.options), point.variant)
+    return (IoRun if record.trace.requests else Run)(result, record)
 
 
 def _variant(record: Record, name: str | None) -> Record:

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import genstore as gs
+from genstore.testing.reference import reverse_complement
 from tests.helpers import write_fastq
-from tests.reference.bases import reverse_complement
 
 LAMBDA, NANOPORE = gs.example("lambda.fa.gz"), gs.example("nanopore_reads.fq.gz")
 VIRUSES, BEE = gs.example("bee_viruses.fa.gz"), gs.example("bee_reads.fq.gz")

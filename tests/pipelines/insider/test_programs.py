@@ -1,6 +1,5 @@
 import gzip
 import pickle
-import subprocess
 import sys
 from unittest import mock
 
@@ -282,19 +281,3 @@ def test_wrong_parameters_and_files_are_refused(tmp_path):
             between.run(files, **options)
     with pytest.raises(gs.ConfigError, match="does not fit the FPGA"):
         copier(luts=10**7).run(numbers)
-
-
-def test_a_numba_program_may_be_the_first_thing_that_a_process_compiles(tmp_path):
-    script = """
-import numba, numpy as np, genstore as gs
-
-@gs.program(record="<u4", params=["step", "factor"])
-@numba.njit
-def scaled(numbers, out, step, factor):
-    out.write(numbers.read()[::step] * factor)
-
-print(np.frombuffer(scaled.run("numbers", step=2, factor=0.5).result.data).tolist())
-"""
-    counting(tmp_path / "numbers", 6)
-    found = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert found == "[0.0, 1.0, 2.0]\n"

@@ -1,0 +1,42 @@
+"""Tells a program's state that grows with its input, and so must fit at any scale."""
+
+from collections.abc import Collection, Mapping
+from itertools import islice
+
+import numpy as np
+
+_WORD_BYTES = 8
+_SAMPLED_ITEMS, _DEEPEST = 8, 4
+_LEAST_GROWTH = 0.01  # of the bytes that came in meanwhile. A small histogram fills more slowly.
+
+
+class Growth:
+    """Notes the state's size after each stretch of input."""
+
+    def __init__(self, state: object) -> None:
+        self._state, self._notes = state, [(0, packed_bytes(state))]
+
+    def note(self, input_bytes: int) -> None:
+        self._notes.append((self._notes[-1][0] + input_bytes, packed_bytes(self._state)))
+
+    @property
+    def state_bytes(self) -> int:
+        """Its largest size if it still grew in the second half of the input, and else 0."""
+        total = self._notes[-1][0]
+        early = [note for note in self._notes if note[0] <= total // 2]
+        largest, before = (max(size for _, size in notes) for notes in (self._notes, early))
+        return largest if largest - before > _LEAST_GROWTH * (total - early[-1][0]) else 0
+
+
+def packed_bytes(value: object, depth: int = 0) -> int:
+    """Its size without Python's overhead. A collection is judged by its first few items."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.nbytes
+    if isinstance(value, str | bytes | bytearray):
+        return len(value)
+    value = value if isinstance(value, Collection) else getattr(value, "__dict__", None)
+    if value is None or depth == _DEEPEST:
+        return _WORD_BYTES
+    items = value.items() if isinstance(value, Mapping) else value
+    sizes = [packed_bytes(item, depth + 1) for item in islice(items, _SAMPLED_ITEMS)]
+    return sum(sizes) * len(value) // max(1, len(sizes))

@@ -1,0 +1,1 @@
+"""The GPU classifier's database, back ends and stages."""

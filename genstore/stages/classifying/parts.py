@@ -1,0 +1,43 @@
+"""The GPU classifier, as stages of any pipeline."""
+
+from dataclasses import replace
+from typing import Any
+
+from genstore import quantities
+from genstore.io.paths import PathLike
+from genstore.jobs import Dataset, Workers
+from genstore.kernels.formats.batches import records_of
+from genstore.sim.graph import Stage
+from genstore.stages.classifying.classifier import Classifier
+from genstore.stages.classifying.cuda import choose_backend
+from genstore.stages.classifying.database import ClassifyDatabase
+from genstore.stages.classifying.placing import TableRoom, place
+from genstore.stages.classifying.presets import Querying
+from genstore.stages.classifying.searching import Search
+from genstore.system.config import SystemConfig
+
+
+def classify(
+    reads: Dataset | Stage,
+    database: PathLike,
+    *,
+    gpus: int = 1,
+    preset: str | None = None,
+    min_hits: int | None = None,
+    backend: str = "auto",
+) -> Stage:
+    """The classifier's chain: "parse", "sketch", each GPU's "look up", "sort" and "top", "assign".
+
+    It ends a pipeline, whose result is then a `ClassifyResult`. The options are `gs.classify`'s.
+    """
+    opened, count = ClassifyDatabase.open(database), quantities.whole("gpus", gpus)
+    search = Search(opened, Querying.chosen(opened.parameters, preset, min_hits))
+    # Whether the tables fit is found out on the machine that the pipeline runs on.
+    room = replace(TableRoom.of(SystemConfig()), nbytes=2**62)
+    shares = place(opened, room, range(count, count + 1))
+    classifier = Classifier(search, shares, None, keep_calls=True)
+    tables = search.load(search.pieces(shares), choose_backend(backend, Workers(1)))
+    last = classifier.fed_by(reads, tables)
+    parse: Any = next(stage for stage in last.upstream() if stage.name == "parse")
+    last = last.changed("parse", kernel=lambda batch: parse.kernel((records_of(batch), None)))
+    return replace(last, accounts=classifier.accounts | {"result": lambda: classifier.result})

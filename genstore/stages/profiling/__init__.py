@@ -1,0 +1,1 @@
+"""MetaStore's database, hardware and stages."""

@@ -1,0 +1,154 @@
+"""MetaStore's steps, as stages of any pipeline."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from genstore.deferred import pd
+from genstore.errors import ConfigError
+from genstore.io.paths import PathLike
+from genstore.jobs import Budget, Dataset
+from genstore.kernels import KmerCounts
+from genstore.kernels.inputs import Texts, given, within
+from genstore.kernels.streaming import intersection, kmers, sketch_streaming
+from genstore.kernels.streaming.counting import Counted
+from genstore.kernels.streaming.kmers import BIN_BASES, BIN_SHIFT, KMER, MAX_K
+from genstore.kernels.tables import are_distinct, narrowed, widened
+from genstore.sim.graph import Stage
+from genstore.sim.unit import Unit
+from genstore.sim.work import Work
+from genstore.stages.profiling import hardware
+from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.hardware import ID_BYTES, kmer_bytes
+from genstore.stages.profiling.store import KmerStore, Room, parts
+
+_PART_KMERS = 2**20
+
+
+def count_kmers(
+    reads: Dataset | Stage,
+    k: int,
+    *,
+    min_count: int = 1,
+    units: Sequence[Unit] = (),
+    name: str = "count",
+) -> Stage:
+    """Extract, sort and count canonical k-mers, on the host. It gives ascending `KmerCounts`.
+
+    Its state is a table of the distinct k-mers and their counts, which must fit where it runs.
+
+    Args:
+        k: From 6 to 64.
+        min_count: Rarer k-mers are not passed on.
+        units: With rates for "extracted_kmers" and "sorted_kmers".
+    """
+    k, least = within("k", k, BIN_BASES, MAX_K), within("min_count", min_count, 1, 2**62)
+
+    def kernel(batches: Iterator[Texts]) -> Iterator[Work | tuple[KmerCounts, Work]]:
+        store, distinct = KmerStore(k, Room(Budget().room // 2)), 0
+        for batch in batches:
+            before = store.sizes.sum()
+            for stretch in kmers.stretches(given(batch).sequences, k):
+                store.add(store.filed(stretch.pieces))
+            yield Work(ops={"extracted_kmers": store.sizes.sum() - before})
+        for bins in parts(store.sizes, _PART_KMERS):
+            found, counts = store.count(bins, _PART_KMERS, np.empty)
+            kept, distinct = counts >= least, distinct + len(counts)
+            nbytes, state = kept.sum() * kmer_bytes(k), distinct * (kmer_bytes(k) + ID_BYTES)
+            work = Work(nbytes, {"sorted_kmers": counts.sum()}, state_bytes=state)
+            yield KmerCounts(narrowed(found[kept], k), counts[kept], k), work
+
+    return Stage(name, kernel, [reads], units=units, accounts={"host_rates": hardware.HOST_RATES})
+
+
+def intersect(
+    queries: Dataset | Stage,
+    database: PathLike,
+    *,
+    units: Sequence[Unit] = hardware.COMPARING,
+    name: str = "intersect",
+) -> Stage:
+    """Scan a database from `build_database(kind="profile")` past ascending `KmerCounts`.
+
+    They must be of its k, by default 60. It gives those that the database has.
+    """
+    opened = ProfileDatabase(database)
+    cut, size = _parts_of(opened), kmer_bytes(opened.k)
+
+    def kernel(asked: Iterator[KmerCounts], scan: Iterator[Any]) -> Iterator[tuple[Any, Work]]:
+        for ours, theirs in zip(_by_part(asked, cut, opened.k), opened.scan(cut), strict=True):
+            next(scan)
+            rows = intersection.intersect(ours.kmers, theirs)
+            ops = {"query_kmers": len(ours.kmers), "database_kmers": len(theirs)}
+            found = KmerCounts(narrowed(ours.kmers[rows], opened.k), ours.counts[rows], opened.k)
+            yield found, Work(len(rows) * size, ops, lookup_bytes=len(rows) * size)
+
+    stored = np.diff(opened.first_kmers[[0, *(bins.stop for bins in cut)]])
+    scanned = Dataset("database", [(None, count * size) for count in stored])
+    accounts = {"host_rates": hardware.HOST_RATES, "scales_with": {"database_kmers": "database"}}
+    return Stage(name, kernel, [queries, scanned], units=units, accounts=accounts)
+
+
+def retrieve(
+    found: Dataset | Stage,
+    database: PathLike,
+    *,
+    units: Sequence[Unit] = hardware.RETRIEVING,
+    name: str = "retrieve",
+) -> Stage:
+    """Stream the database's sketch tables past an intersection (KSS).
+
+    It gives one DataFrame: for each genome and each k, the share of its sketch that was found.
+    """
+    opened = ProfileDatabase(database)
+    cut, tables, levels = _parts_of(opened), opened.tables, opened.levels
+    rows, table_bytes = opened.table_sizes([0, *(bins.stop for bins in cut)])
+
+    def kernel(asked: Iterator[KmerCounts], scan: Iterator[Any]) -> Iterator[Any]:
+        hits, sketched = np.zeros_like(opened.sketch_sizes), 0
+        for ours, bins, count, _ in zip(
+            _by_part(asked, cut, opened.k), cut, rows, scan, strict=True
+        ):
+            every = np.arange(len(ours.kmers))
+            more = sketch_streaming.retrieve(tables, levels, bins, ours.kmers, every, hits.shape[1])
+            hits, sketched = hits + more.hits, sketched + len(more.rows)
+            ops = {"intersecting_kmers": len(every), "sketch_rows": count}
+            ops["prefixes"] = count * (len(levels) > 1)
+            yield Work(0, ops, lookup_bytes=len(every) * kmer_bytes(opened.k))
+        shares = (hits / np.maximum(opened.sketch_sizes, 1)).T
+        names = pd.Index(opened.catalogue.genome_names, name="genome")
+        yield pd.DataFrame(shares, names, pd.Index(levels, name="k")), Work(sketched * 2 * ID_BYTES)
+
+    scanned = Dataset("sketch tables", [(None, nbytes) for nbytes in table_bytes])
+    laws = dict.fromkeys([scanned.name, "sketch_rows", "prefixes"], "database")
+    accounts = {"host_rates": hardware.HOST_RATES, "scales_with": laws}
+    return Stage(name, kernel, [found, scanned], units=units, accounts=accounts)
+
+
+def _parts_of(database: ProfileDatabase) -> list[range]:
+    return parts(np.diff(database.first_kmers), _PART_KMERS)
+
+
+def _by_part(batches: Iterable[KmerCounts], cut: Sequence[range], k: int) -> Iterator[Counted]:
+    """The same k-mers, cut where the database is."""
+    batches, held = iter(batches), Counted(np.empty(0, KMER), np.empty(0, np.int64))
+    last = [held.kmers]
+    for bins in cut:
+        pieces = [held]
+        while not len(pieces[-1].kmers) or pieces[-1].kmers["high"][-1] >> BIN_SHIFT < bins.stop:
+            if (batch := next(batches, None)) is None:
+                break
+            if not isinstance(batch, KmerCounts) or batch.k != k:
+                raise ConfigError(f"this database takes KmerCounts of k = {k}, as from count_kmers")
+            pieces.append(Counted(widened("the queries", batch.kmers, k), batch.counts))
+            if not are_distinct(ordered := np.concatenate([*last, pieces[-1].kmers], dtype=KMER)):
+                raise ConfigError(
+                    "k-mers must ascend from batch to batch, as count_kmers gives them"
+                )
+            last = [ordered[-1:].copy()]
+        found = np.concatenate([piece.kmers for piece in pieces], dtype=KMER)
+        counts = np.concatenate([piece.counts for piece in pieces])
+        end = np.searchsorted(found["high"] >> BIN_SHIFT, bins.stop)
+        yield Counted(found[:end], counts[:end])
+        held = Counted(found[end:], counts[end:])
