@@ -13,6 +13,7 @@ from .errors import (
     DeadlockError as DeadlockError,
     GenstoreError as GenstoreError,
     GenstoreWarning as GenstoreWarning,
+    GpuError as GpuError,
     InputError as InputError,
     OutputError as OutputError,
     ProgramError as ProgramError,
@@ -67,6 +68,7 @@ from .stages.filtering.result import FilterResult as FilterResult
 from .studies.answers import break_even as break_even, pareto_front as pareto_front
 from .studies.calibration import calibrate as calibrate
 from .studies.examples import demo as demo, example as example
+from .studies.gpu_benchmark import benchmark_gpu as benchmark_gpu
 from .studies.plots.composition import plot_composition as plot_composition
 from .studies.plots.coverage import plot_coverage as plot_coverage
 from .studies.plots.gpus import plot_throughput as plot_throughput, plot_topology as plot_topology

@@ -34,6 +34,10 @@ class CapacityError(ConfigError):
     """Something does not fit the memory or flash that it was given."""
 
 
+class GpuError(CapacityError):
+    """A real GPU is full or busy, or has failed. Under `backend="auto"` the CPU then takes over."""
+
+
 class DeadlockError(GenstoreError):
     """The simulation ran out of events with work left to do."""
 

@@ -158,5 +158,6 @@ _COMMANDS = {
     "io": ("simulate ordinary reads and writes", models.add_io, simulating("block_io")),
     "validate": ("compare a model with reference runs", models.add_validate, models.validate),
     "reproduce": ("simulate the papers' figures", models.add_reproduce, models.reproduce),
+    "benchmark-gpu": ("time the kernels on this GPU", models.add_benchmark, models.benchmark),
     "selftest": ("check the CUDA kernels on this GPU", models.add_selftest, models.selftest),
 }

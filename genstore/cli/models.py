@@ -1,4 +1,4 @@
-"""The commands that exercise the models alone: `io`, `validate`, `reproduce` and `selftest`."""
+"""The commands that exercise the models, or a real GPU, with no reads."""
 
 import argparse
 import os
@@ -80,3 +80,13 @@ def selftest(options: dict[str, Any]) -> None:
     print(report)
     if not report.passed:
         raise SystemExit(1)
+
+
+def add_benchmark(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("-o --out RATES.toml", "the measured rates, for --host")
+    add("--time-limit-s SECONDS", "no measurement starts after this (default: 400)")
+
+
+def benchmark(options: dict[str, Any]) -> None:
+    print(genstore.benchmark_gpu(**options, progress=True))

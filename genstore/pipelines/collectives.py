@@ -1,7 +1,8 @@
 """One collective as a run: on real arrays, or on stated sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Unpack
 
@@ -12,12 +13,13 @@ from genstore import quantities, stages
 from genstore.errors import ConfigError
 from genstore.gpu.plan import Plan
 from genstore.jobs import Job, Pipeline, Usual, job
-from genstore.kernels.cuda.backends import open_devices
+from genstore.kernels.cuda.backends import on_devices
 from genstore.kernels.cuda.multisplit import multisplit as split_on_device
-from genstore.kernels.devices.seam import Buffer
+from genstore.kernels.devices.seam import Buffer, Devices
 from genstore.sim.work import Work
 from genstore.stages import Exchange, Rounds
 from genstore.system.config import SystemConfig
+from genstore.system.run import Run
 
 Array = NDArray[Any]
 
@@ -37,7 +39,7 @@ def collective(
     main_gpu: int | None = None,
     backend: str = "auto",
     **usual: Unpack[Usual],
-) -> Pipeline:
+) -> Run:
     """Move arrays of any sizes, shapes and types among GPUs, along a plan.
 
     | kind | data | result |
@@ -59,7 +61,6 @@ def collective(
     if kind != "broadcast":
         gpus = _length("data", data, gpus)
     gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
-    exchange = Exchange(config.gpu_config, gpus, strategy, open_devices(backend, gpus))
     if kind == "all-to-all":
         for a, row in enumerate(data):
             _length(f"data[{a}]", row, gpus)
@@ -74,7 +75,7 @@ def collective(
         if kind != "broadcast" or a == b:
             sent[a].append(piece.reshape(-1).view(np.uint8))
 
-    def rounds() -> Rounds[Any]:
+    def rounds(exchange: Exchange) -> Rounds[Any]:
         devices = exchange.devices
         buffers = [devices.upload(gpu, np.concatenate(arrays)) for gpu, arrays in enumerate(sent)]
         moved = yield from exchange.move(kind, buffers, nbytes, kind, main)
@@ -92,7 +93,7 @@ def collective(
 
     total = sum(a.nbytes for arrays in sent for a in arrays)
     job.budget.require("the collective", _COPIES * int(nbytes.sum()))
-    return exchange.pipeline(kind, rounds(), [], [kind], data=total)
+    return _run(job, gpus, strategy, backend, rounds, [kind], total)
 
 
 @job(gpus="machine")
@@ -105,15 +106,14 @@ def multisplit(
     machine: stages.TopologyChoice | None = None,
     backend: str = "auto",
     **usual: Unpack[Usual],
-) -> Pipeline:
+) -> Run:
     """Send each element of `arrays[a]`, which is on GPU `a`, to the GPU that `targets[a]` names.
 
     `result[b]` has GPU `b`'s elements, by source and then in their order. The arrays have one
     dimension and one type, which may be a record. The options are those of `collective`.
     """
-    config, gpus = job.system, _length("arrays", arrays, None)
+    gpus = _length("arrays", arrays, None)
     _length("targets", targets, gpus)
-    exchange = Exchange(config.gpu_config, gpus, strategy, open_devices(backend, gpus))
     values = [_array(array) for array in arrays]
     dtype = next((array.dtype for array in values if array.size), values[0].dtype)
     if any(array.ndim != 1 or (array.size and array.dtype != dtype) for array in values):
@@ -122,24 +122,23 @@ def multisplit(
         raise ConfigError(f"multisplit takes elements of 1, 2, 4, 8 or 16 bytes; pad {dtype}")
     parts = [_parts(gpu, targets[gpu], len(values[gpu]), gpus) for gpu in range(gpus)]
 
-    devices = exchange.devices
-
-    def split_one(gpu: int) -> tuple[list[Buffer], Buffer]:
+    def split_one(devices: Devices, gpu: int) -> tuple[list[Buffer], Buffer]:
         own = devices.upload(gpu, values[gpu].astype(dtype, copy=False))
         return split_on_device(devices, devices.upload(gpu, parts[gpu]), gpus, own)
 
-    def rounds() -> Rounds[Any]:
+    def rounds(exchange: Exchange) -> Rounds[Any]:
+        devices = exchange.devices
         # The parts are read twice, and the elements are read and written.
         traffic = [2 * (len(array) + array.nbytes) for array in values]
         works = [Work(ops={stages.LAUNCHES: _SPLIT_LAUNCHES}, lookup_bytes=n) for n in traffic]
-        split = yield from exchange.each("multisplit", works, split_one, traffic)
+        split = yield from exchange.each("multisplit", works, partial(split_one, devices), traffic)
         counts = [devices.download(sizes) for _, sizes in split]
         received = yield from exchange.move("all-to-all", [b for (b,), _ in split], counts)
         return [devices.download(buffer) for buffer in received]
 
     total = sum(array.nbytes for array in values)
     job.budget.require("the multisplit", _COPIES * (total + sum(map(len, values))))
-    return exchange.pipeline("multisplit", rounds(), [], ["multisplit", "all-to-all"], data=total)
+    return _run(job, gpus, strategy, backend, rounds, ["multisplit", "all-to-all"], total)
 
 
 @job(gpus="machine")
@@ -169,6 +168,22 @@ def estimate_collective(
     exchange = Exchange(config.gpu_config, gpus, strategy)
     rounds = [exchange.charge(kind, nbytes, kind, main)]
     return replace(exchange.pipeline(kind, rounds, [], [kind], data=total), projected=True)
+
+
+def _run(
+    job: Job,
+    gpus: int,
+    strategy: str | Plan,
+    backend: str,
+    rounds: Callable[[Exchange], Rounds[Any]],
+    steps: list[str],
+    total: int,
+) -> Run:
+    def run(devices: Devices) -> Run:
+        exchange = Exchange(job.system.gpu_config, gpus, strategy, devices)
+        return job.run(exchange.pipeline(steps[0], rounds(exchange), [], steps, data=total))[0]
+
+    return on_devices(backend, gpus, run)
 
 
 def _shape(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
@@ -10,12 +11,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from genstore import quantities, stages
 from genstore.errors import CapacityError, ConfigError, choose
+from genstore.io.shelf import Shelf
 from genstore.jobs import Job, Pipeline, Usual
 from genstore.kernels.arrays import Int64s
-from genstore.kernels.cuda.backends import open_devices
+from genstore.kernels.cuda.backends import BACKENDS, open_devices, surviving
 from genstore.kernels.cuda.bucket_table import table_on
 from genstore.kernels.cuda.routing import restore_order, split_by_owner
-from genstore.kernels.devices.seam import Buffer
+from genstore.kernels.devices.cpu import CpuDevices
+from genstore.kernels.devices.seam import Buffer, Devices
 from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, Occupancy, TableShape
 from genstore.quantities import show
 from genstore.stages import Exchange, Operation, Rounds
@@ -33,6 +36,7 @@ _OPERATIONS = stages.SPLIT, INSERTED, LOOKED_UP, ORDERED
 _SPLIT, _SEND, _INSERT = "multisplit", "all-to-all", "insert"
 _LOOK_UP, _ANSWER, _ORDER = "look up", "all-to-all back", "restore order"
 
+_LOGGED_BYTES = 2**26  # in memory; the rest goes to TMPDIR
 _LOAD = 0.8  # of the key slots, were every key different
 _SPARE_DEVIATIONS = 8  # of the number of keys that fall to one GPU
 _MOST_PAIRS = 2**32 - 1  # positions and counts have 32 bits
@@ -111,14 +115,39 @@ class MultiValueTable:
                 f"the table does not fit: it needs {show(self._bytes, 'B')} on each GPU, which has "
                 f"{show(machine.memory_bytes, 'B')}; use more gpus or a smaller bucket"
             )
-        self._devices = devices = open_devices(backend, self._gpus)
+        self._backend, self._shape = choose("back end", backend, BACKENDS), (machine, slots, shape)
+        # What was inserted, for as long as the CPU may have to take over.
+        self._log: list[tuple[Any, Any]] = []
+        self._shelf = Shelf(_LOGGED_BYTES)
+        self._surviving(lambda: self._open(open_devices(backend, self._gpus)), again=False)
+
+    def _open(self, devices: Devices) -> None:
+        (machine, slots, shape), self._devices, self._inserted = self._shape, devices, 0
         self._exchange = Exchange(machine, self._gpus, devices=devices)
         self._tables = [table_on(devices, g, slots, shape, self._dtype) for g in range(self._gpus)]
-        self._inserted = 0
+
+    def _surviving(self, work: Callable[[], T], again: bool = True) -> T:
+        def on_cpu() -> Any:
+            self._open(CpuDevices(self._gpus))
+            while self._log:
+                keys, values = self._log.pop(0)
+                self._inserting(keys[:], values[:], Usual())
+            return work() if again else None
+
+        if self._backend == "closed":
+            raise ConfigError("the table is closed")
+        return surviving(self._backend, work, on_cpu)
+
+    def close(self) -> None:
+        """Give its memory back now."""
+        self._backend, self._tables, self._log = "closed", [], []
+        self._devices = CpuDevices(self._gpus)
+        self._exchange = Exchange(self._shape[0], self._gpus)
 
     def __len__(self) -> int:
         """The pairs that it holds."""
-        return self._inserted - self.dropped
+        dropped = self.dropped
+        return self._inserted - dropped
 
     def __repr__(self) -> str:
         return f"<MultiValueTable over {self._gpus} GPUs, on the {self._devices.backend} back end>"
@@ -126,28 +155,38 @@ class MultiValueTable:
     @property
     def dropped(self) -> int:
         """The values that were past their key's limit."""
-        self._refuse_if_full()
-        return sum(table.losses().dropped for table in self._tables)
+        self._surviving(self._refuse_if_full)
+        return self._surviving(lambda: sum(table.losses().dropped for table in self._tables))
 
     def occupancy(self) -> Occupancy:
         """The shares in use of the key slots, of the value slots and of the bytes."""
-        return Occupancy(*np.mean([table.occupancy() for table in self._tables], axis=0).tolist())
+        shares = self._surviving(lambda: [table.occupancy() for table in self._tables])
+        return Occupancy(*np.mean(shares, axis=0).tolist())
 
     def insert(self, keys: ArrayLike, values: ArrayLike, **usual: Unpack[Usual]) -> Run:
         """Add a value to each key. Equal pairs are all kept. The run scales with "pairs"."""
         keys, values = _numbers("keys", keys, np.uint32), _numbers("values", values, self._dtype)
         if len(keys) != len(values):
             raise ConfigError(f"there are {len(keys):,} keys but {len(values):,} values")
+        return self._surviving(partial(self._inserting, keys, values, usual))
+
+    def _inserting(self, keys: NDArray[Any], values: NDArray[Any], usual: Usual) -> Run:
         nbytes = keys.nbytes + values.nbytes
         pipeline = self._pipeline("table insertion", self._insert(keys, values), pairs=nbytes)
-        return self._run(replace(pipeline, result=lambda: None), usual)
+        run = self._run(replace(pipeline, result=lambda: None), usual)
+        if self._backend == "auto" and self._devices.backend == "cuda":
+            self._log.append((self._shelf.put(keys.copy()), self._shelf.put(values.copy())))
+        return run
 
     def retrieve(self, keys: ArrayLike, **usual: Unpack[Usual]) -> Run:
         """Each key's values, as a `Retrieved` in the run's `result`. It scales with "keys"."""
         keys = _numbers("keys", keys, np.uint32)
-        return self._run(
-            self._pipeline("table retrieval", self._retrieve(keys), keys=keys.nbytes), usual
-        )
+
+        def retrieving() -> Run:
+            rounds = self._retrieve(keys)
+            return self._run(self._pipeline("table retrieval", rounds, keys=keys.nbytes), usual)
+
+        return self._surviving(retrieving)
 
     def _insert(self, keys: NDArray[Any], values: NDArray[Any]) -> Rounds[None]:
         own_keys, own_values = self._upload(keys), self._upload(values)

@@ -75,6 +75,7 @@ class Execution:
         """Run what is left, and return the nodes as plain data."""
         while self._ends:
             self._advance()
+        self.graph = []  # the simulation refers to this for longer than the kernels' data is needed
         return tuple(replace(node, work=tuple(node.work)) for node in self.nodes)
 
     def _advance(self) -> None:

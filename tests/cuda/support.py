@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from genstore.kernels.cuda import backends
+from genstore.kernels.cuda import backends, first_use
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.driver import Driver
 from tests.cuda.emulator.cupy import Cupy
@@ -30,8 +30,9 @@ def emulated(count=4, **machine):
 
 
 def emulate_backend(monkeypatch, **machine):
-    """Let `backend="cuda"` and `"auto"` find the emulator. Gives the kernels launched."""
+    """Let `backend="cuda"` and `"auto"` find the emulator, unchecked. Gives its launches."""
     launched = []
     driver = emulator(launched=launched, **machine)
     monkeypatch.setattr(backends, "find_driver", lambda: driver)
+    monkeypatch.setattr(first_use, "problem", lambda driver, cards: "")
     return launched

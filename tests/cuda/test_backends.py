@@ -7,7 +7,7 @@ import pytest
 
 from genstore.cli import main
 from genstore.errors import ConfigError, GenstoreWarning
-from genstore.kernels.cuda import backends
+from genstore.kernels.cuda import backends, first_use
 from genstore.kernels.cuda.backends import open_devices
 from tests.cuda.emulator.cupy import CUDARuntimeError, Cupy
 from tests.cuda.support import emulator
@@ -25,6 +25,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(backends, "CDLL", load)
         monkeypatch.setattr(backends, "find_spec", lambda name: cupy)
         monkeypatch.setattr(backends, "import_module", lambda name: cupy)
+        monkeypatch.setattr(first_use, "problem", lambda driver, cards: "")
         backends._load_driver.cache_clear()
 
     yield pretend
@@ -37,6 +38,12 @@ def failing(error):
 
     cupy = Cupy()
     cupy.cuda.runtime.getDeviceCount = count
+    return cupy
+
+
+def older(version):
+    cupy = Cupy()
+    cupy.__version__ = version
     return cupy
 
 
@@ -64,7 +71,12 @@ def test_without_a_gpu_auto_is_quiet_and_cuda_says_why(machine, driver, cupy, me
 
 @pytest.mark.parametrize(
     ("cupy", "message"),
-    [(failing("cudaErrorInsufficientDriver"), "cupy-cuda12x"), (pascal(), "the Tesla P100 is not")],
+    [
+        (failing("cudaErrorInsufficientDriver"), "cupy-cuda12x"),
+        (older("13.6.0"), "needs 14.1"),
+        (older("14.0.1"), "can sort wrongly"),
+        (pascal(), "the Tesla P100 is not"),
+    ],
 )
 def test_a_gpu_that_cannot_be_used_is_worth_a_warning(machine, cupy, message):
     machine(True, cupy)

@@ -95,7 +95,7 @@ def test_auto_yields_to_the_cpu_if_the_gpu_is_too_small(community, tmp_path, mon
     with pytest.raises(CapacityError, match=r"GPU 0 \(emulator\) is full"):
         classify(*job, backend="cuda")
     assert not job[-1].exists()
-    with pytest.warns(gs.GenstoreWarning, match="searching on the CPU"):
+    with pytest.warns(gs.GenstoreWarning, match="running on the CPU"):
         assert classify(*job, backend="auto") == classify(*job, backend="cpu")
 
 
@@ -104,8 +104,8 @@ def test_more_threads_than_buffers_may_query_at_once(monkeypatch):
     bases = np.random.default_rng(0).choice(np.frombuffer(b"ACGT", np.uint8), 12 * 112 + 15)
     genome, sketching = Sequences(bases, np.array([0]), np.array([len(bases)])), Sketching()
     backend = choose_backend("cuda", Workers(1))
-    table = backend.build([(genome, 0)], 12, sketching, TableShape())
-    nothing = backend.build([], 0, sketching, TableShape())
+    table = backend.build(lambda: [(genome, 0)], 12, sketching, TableShape())
+    nothing = backend.build(list, 0, sketching, TableShape())
     targets = Targets.of(np.array([0, 12]), np.zeros((1, 1), np.int32))
     chain = backend.load([(0, nothing), (2, table)], targets, sketching)
 

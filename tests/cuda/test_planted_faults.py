@@ -5,14 +5,16 @@ import sys
 
 import pytest
 
+from genstore.kernels.cuda import first_use
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.ordering import RaceError
-from genstore.studies.twins.catalogue import TRIALS
-from genstore.studies.twins.trials import differences
-from tests.cuda.emulator.program import KernelFault
-from tests.cuda.support import emulated, emulator
+from genstore.kernels.cuda.source import FOLDER, text_of
+from genstore.kernels.cuda.trials import catalogue
+from genstore.kernels.cuda.trials.catalogue import TRIALS
+from genstore.kernels.cuda.trials.comparing import differences
+from tests.cuda.support import emulator
 
-SEEDS, SIZE = range(10), 1500
+SEEDS = range(10)
 
 # The trial, the right code, the wrong code, and what the emulator may say instead of differing.
 FAULTS = {
@@ -46,22 +48,16 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_in_a_kernel_is_caught(fault):
+def test_a_fault_in_a_kernel_is_caught_by_the_first_use_check(fault, monkeypatch, tmp_path):
     name, right, wrong, complaint = FAULTS[fault]
 
     def plant(code):
-        assert right in code
         return code.replace(right, wrong)
 
-    def run():
-        runs = (differences(TRIALS[name], emulated(1, seed=s, edit=plant), s, SIZE) for s in SEEDS)
-        return any(runs)
-
-    if complaint:
-        with pytest.raises(KernelFault, match=complaint):
-            run()
-    else:
-        assert run()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(catalogue, "TRIALS", {name: TRIALS[name]})  # the others only take time
+    assert any(right in text_of(path.name) for path in FOLDER.glob("*.cu"))
+    assert (complaint or "fails the check") in first_use.problem(emulator(edit=plant), [0])
 
 
 class Forgetful(CudaDevices):

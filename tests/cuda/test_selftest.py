@@ -5,24 +5,21 @@ from pathlib import Path
 
 import pytest
 
+import genstore as gs
 from genstore.cli import main
 from genstore.kernels.cuda.source import FOLDER
-from genstore.studies import selftest
+from genstore.studies import gpu_benchmark, selftest
 from tests.cuda.support import emulate_backend, emulator
 
-SMALL = {
-    "SMALL_SIZES": (0, 33),
-    "LARGE_SIZES": (1500,),
-    "PAIRS": 500,
-    "GENOME_BASES": 5000,
-    "READS": 20,
-}
+SMALL = {"SMALL_SIZES": (0, 33), "LARGE_SIZES": (1500,)}
+TIMED = {"PAIRS": 512, "GENOME_BASES": 8000, "BATCH_READS": 20, "BATCHES": 1, "_REPEATS": 2}
 
 
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
-    for name, value in SMALL.items():
-        monkeypatch.setattr(selftest, name, value)
+    for module, sizes in [(selftest, SMALL), (gpu_benchmark, TIMED)]:
+        for name, value in sizes.items():
+            monkeypatch.setattr(module, name, value)
 
 
 def test_it_launches_every_kernel_and_prints_rates_beside_the_published(monkeypatch, capsys):
@@ -30,7 +27,7 @@ def test_it_launches_every_kernel_and_prints_rates_beside_the_published(monkeypa
     assert main(["selftest"]) == 0
     printed = capsys.readouterr().out
     assert re.search(r"million inserts a second +1,600 \(WarpCore", printed)
-    assert re.search(r"million reads queried a minute +460 ", printed)
+    assert re.search(r"million reads classified a second +7.7 ", printed)
     assert re.search(r"a whole classify +equal", printed)
     assert printed.endswith("Passed\n")
     code = "".join(path.read_text() for path in FOLDER.glob("*.cu"))
@@ -61,20 +58,36 @@ def test_a_fault_in_the_timed_work_fails_it(monkeypatch):
     assert (report.passed, report.rates) == (False, [])
 
 
-def test_it_needs_only_numpy_numba_simpy_and_cupy():
+def test_the_benchmark_covers_its_grid_and_its_rates_drive_the_simulator(monkeypatch, tmp_path):
+    emulate_backend(monkeypatch)
+    monkeypatch.setattr(gpu_benchmark, "VALUES_PER_KEY", (1, 16))
+    found = gs.benchmark_gpu(out=tmp_path / "rates.toml")
+    rates = {(r.what, r.by, r.load, r.values_per_key): r.per_s for r in found.rows}
+    assert (found.complete, len(rates)) == (True, 3 + 2 * (2 * 3 + 2) + 2 * 3)
+    assert re.search(r"suffixes sorted, cpu +[\d.,]+$", repr(found))
+    keys = range(1000)
+    run = gs.MultiValueTable(1000, backend="cpu").insert(keys, keys, host=tmp_path / "rates.toml")
+    measured = rates["inserts", "hash table", 0.8, 1]
+    assert run.breakdown("stage").seconds["insert"] == pytest.approx(1000 / measured, rel=0.01)
+    assert not gs.benchmark_gpu(time_limit_s=0).complete
+
+
+def test_they_need_only_numpy_numba_simpy_and_cupy():
     emulator()
     code = f"""
 import sys
 others = "backports highspy isal mappy matplotlib pandas pysam scipy tqdm xxhash"
 sys.modules.update(dict.fromkeys(others.split()))
 from genstore.cli import main
-from genstore.kernels.cuda import backends
-from genstore.studies import selftest
+from genstore.kernels.cuda import backends, first_use
+from genstore.studies import gpu_benchmark, selftest
 from tests.cuda.support import emulator
 driver = emulator()
 backends.find_driver = lambda: driver
 vars(selftest).update({SMALL | {"LARGE_SIZES": ()}})
-sys.exit(main(["selftest"]))
+first_use.problem = lambda driver, cards: ""
+vars(gpu_benchmark).update({TIMED | {"LOADS": (0.8,), "VALUES_PER_KEY": (1,)}})
+sys.exit(main(["selftest"]) or main(["benchmark-gpu"]))
 """
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, text=True)

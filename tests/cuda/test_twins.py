@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.cuda import chain
-from genstore.studies.twins.catalogue import TRIALS
-from genstore.studies.twins.trials import differences
+from genstore.kernels.cuda.trials.catalogue import TRIALS
+from genstore.kernels.cuda.trials.comparing import differences
 from tests.cuda.support import emulated
 
 SIZES = st.one_of(st.integers(0, 70), st.integers(0, 3000), st.sampled_from([255, 1025, 5000]))

@@ -162,4 +162,5 @@ COMMANDS = {
     "validate": ("ssd rows.csv", "-o"),
     "reproduce": ("--paper insider", "-o"),
     "selftest": ("", ""),
+    "benchmark-gpu": ("", "-o"),
 }

@@ -15,7 +15,12 @@ from genstore.io.output import Output
 from tests.jobs.entries import COMMANDS, JOBS, TASKS, prepare
 
 ENTRIES = JOBS | TASKS
-SLOW = {"calibrate", "reproduce", "selftest"}  # their own tests run them to the end
+SLOW = {
+    "calibrate",
+    "reproduce",
+    "selftest",
+    "benchmark-gpu",
+}  # their own tests run them to the end
 FILES = {"ssd": "drive.toml", "host": "host.toml"}
 
 

@@ -16,7 +16,7 @@ from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences.bases import Sequences
 
 _LOAD = 0.9  # of the key slots, were every feature different
-_TABLE_SHARE = 0.3  # of the card's memory; condensing the table takes up to as much again
+_TABLE_SHARE = 0.3  # of the card's free memory; condensing the table takes up to as much again
 _RETRIEVED_AT_ONCE = 2**24  # features
 
 
@@ -44,8 +44,8 @@ def build(
     If the card cannot hold them all, it gives several tables, which `condensed.joined` makes one.
     """
     window_slots = sketching.size / _LOAD
-    table_bytes = devices.driver.cards[0].memory_bytes * _TABLE_SHARE
-    most = int(min(windows, table_bytes / shape.slot_bytes(4) / window_slots))
+    table_bytes = devices.free_bytes(0) * _TABLE_SHARE
+    most = int(min(windows, max(1, table_bytes / shape.slot_bytes(4) / window_slots)))
     table_of = partial(CudaTable, devices, 0, int(most * window_slots), shape, np.uint32)
     table, room = table_of(), most
     copying, inserting = devices.stream(0), devices.main[0]

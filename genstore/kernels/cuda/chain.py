@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genstore.errors import GpuError
 from genstore.kernels.arrays import Int64s, UInt32s
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.station import (
@@ -53,7 +54,7 @@ class CudaChain:
         room: DeviceRoom = FIRST_ROOM,
     ) -> None:
         self._targets, self._sketching, self._tables = targets, sketching, len(tables)
-        self._windows_at_once = room.windows
+        self._windows_at_once, self._failure = room.windows, ""
         stops: list[_Stop] = []
         for device, table in tables:
             if not stops or stops[-1].device != device:
@@ -71,6 +72,8 @@ class CudaChain:
         waiting = _pieces(firsts.sum(axis=0), self._windows_at_once)
         track = self._idle.get()
         try:
+            if self._failure:  # which may have left this track half grown
+                raise GpuError(self._failure)
             while waiting:
                 span = waiting.pop()
                 own = firsts[:, span.start : span.stop + 1] - firsts[:, span.start, None]
@@ -84,6 +87,9 @@ class CudaChain:
                 else:
                     track.allocate(track.room._replace(hits=hits + hits // 2))
                     waiting.append(span)
+        except GpuError as error:
+            self._failure = str(error)
+            raise
         finally:
             self._idle.put(track)
         return tops, int(counts[0]), counts[1:]

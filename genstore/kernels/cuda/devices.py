@@ -1,13 +1,14 @@
 """The seam on CUDA. Every operation is checked before the driver sees it."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from genstore.errors import CapacityError
+from genstore.errors import GpuError
 from genstore.kernels.cuda.driver import Driver
 from genstore.kernels.cuda.ordering import Ledger
 from genstore.kernels.cuda.source import BLOCK, Kernel, LaunchError, Use
@@ -33,8 +34,12 @@ class _Relay(NamedTuple):
     halves: tuple[Buffer, Buffer]
 
 
+class _Lease:
+    pass
+
+
 class CudaDevices(Devices):
-    """Logical device `d` lies on card `d % cards`. Threads may share devices, but not streams.
+    """Logical devices go round `cards`, by default all. Threads may share them, but no stream.
 
     Without `peer_copies`, every copy between devices is staged through the host, as it is between
     cards that cannot reach each other.
@@ -42,7 +47,10 @@ class CudaDevices(Devices):
 
     backend = "cuda"
 
-    def __init__(self, driver: Driver, count: int, *, peer_copies: bool = True) -> None:
+    def __init__(
+        self, driver: Driver, count: int, cards: Sequence[int] = (), *, peer_copies: bool = True
+    ) -> None:
+        self._cards = list(cards or range(len(driver.cards)))
         self.driver, self._peer_copies = driver, peer_copies
         self._ledger = Ledger()
         self._streams: list[Stream] = []
@@ -52,11 +60,17 @@ class CudaDevices(Devices):
         super().__init__(count)
         # After an error, work may still be queued on memory that is about to be freed.
         weakref.finalize(self, _drain, driver, self._streams, self._ledger).atexit = False
+        # Once these devices and all of their buffers are gone, other processes get the memory.
+        self._lease = _Lease()
+        weakref.finalize(self._lease, _release, driver, self._streams).atexit = False
 
     def card(self, device: int) -> int:
         if not 0 <= device < self.count:
             raise LaunchError(f"there is no device {device} among {self.count}")
-        return device % len(self.driver.cards)
+        return self._cards[device % len(self._cards)]
+
+    def free_bytes(self, device: int) -> int:
+        return self.driver.free_bytes(self.card(device))
 
     def allocate(self, device: int, length: int, dtype: DTypeLike) -> Buffer:
         dtype, length = np.dtype(dtype), int(length)
@@ -66,12 +80,12 @@ class CudaDevices(Devices):
             memory = Allocation(HOST, array.ctypes.data, array, on_access=self._ledger.touch)
             return Buffer(memory, 0, length, dtype)
         address, owner = self._with_room(self.driver.allocate, self.card(device), nbytes)
-        return Buffer(Allocation(device, address, None, owner), 0, length, dtype)
+        return Buffer(Allocation(device, address, None, owner, lease=self._lease), 0, length, dtype)
 
     def _with_room(self, call: Callable[..., T], *arguments: object) -> T:
         try:
             return call(*arguments)
-        except CapacityError:
+        except GpuError:
             self.synchronize()  # which frees the dropped buffers that queued work was using
         return call(*arguments)
 
@@ -165,6 +179,13 @@ class CudaDevices(Devices):
             uses = [Use(buffer, True) for buffer in (keys, values) if buffer is not None]
             self._with_room(self.driver.sort, self._admit("a sort", stream, uses), keys, values)
 
+    def equal_ranges(self, keys: Buffer, asked: Buffer) -> tuple[Buffer, Buffer]:
+        """Where each of `asked` starts and ends among sorted keys, by CuPy's binary search."""
+        firsts, ends = (self.allocate(keys.device, len(asked), np.int64) for _ in range(2))
+        uses = [Use(keys, False), Use(asked, False), Use(firsts, True), Use(ends, True)]
+        self.driver.equal_ranges(self._admit("a search", None, uses), keys, asked, firsts, ends)
+        return firsts, ends
+
     def scan(self, counts: Buffer, sums: Buffer, stream: Stream | None = None) -> None:
         if len(sums) != len(counts) + 1:
             raise LaunchError(f"a scan of {len(counts)} counts cannot give {len(sums)} sums")
@@ -234,5 +255,11 @@ def _pageable(array: NDArray[Any]) -> Buffer:
 
 def _drain(driver: Driver, streams: list[Stream], ledger: Ledger) -> None:
     for stream in streams:
-        driver.synchronize(driver.record(stream.handle))
+        with suppress(GpuError):  # a card that has failed runs nothing more
+            driver.synchronize(driver.record(stream.handle))
         ledger.settle(ledger.now(stream))
+
+
+def _release(driver: Driver, streams: list[Stream]) -> None:
+    with suppress(GpuError):
+        driver.release([stream.handle for stream in streams])

@@ -5,17 +5,19 @@ A card is a physical GPU. Every call makes its card current and restores the cal
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.errors import CapacityError
+from genstore.errors import GpuError
 from genstore.kernels.cuda.source import BLOCK, Kernel, text_of
 from genstore.kernels.devices.seam import Buffer
 
 # Grids hold this many times the threads that a card runs at once, which evens out uneven work.
 _WAVES = 4
+_OPTIONS = ("--std=c++17",)
 
 
 class Card(NamedTuple):
@@ -23,6 +25,7 @@ class Card(NamedTuple):
     capability: tuple[int, int]
     memory_bytes: int
     most_blocks: int
+    uuid: bytes
 
 
 class Driver:
@@ -33,24 +36,49 @@ class Driver:
         self._functions: dict[Kernel, Any] = {}
         self._arenas: dict[int, Any] = {}
         self.cards = [self._describe(card) for card in range(self._runtime.getDeviceCount())]
+        self.verdicts: dict[tuple[int, ...], str] = {}  # see first_use.py
+
+    @property
+    def versions(self) -> tuple[object, ...]:
+        """Of CuPy, CUDA's libraries and the driver, whose release only Linux tells."""
+        module = Path("/sys/module/nvidia/version")
+        release = module.read_text() if module.exists() else ""
+        cuda = self._runtime.driverGetVersion(), self._runtime.runtimeGetVersion()
+        return self._cupy.__version__, *cuda, release
 
     def _describe(self, card: int) -> Card:
         facts = self._runtime.getDeviceProperties(card)
         threads = facts["multiProcessorCount"] * facts["maxThreadsPerMultiProcessor"]
         capability = facts["major"], facts["minor"]
         blocks = _WAVES * threads // BLOCK
-        return Card(facts["name"].decode(), capability, facts["totalGlobalMem"], blocks)
+        name, uuid = facts["name"].decode(), facts.get("uuid", b"")
+        return Card(name, capability, facts["totalGlobalMem"], blocks, uuid)
 
-    def try_compiler(self) -> None:
-        """Raise unless NVRTC and its headers are there, and the first card runs what it makes."""
-        with self._cuda.Device(0):
-            self._cupy.RawModule(code=text_of("common.cuh") + "KERNEL void idle() {}").compile()
+    def probe(self, card: int) -> None:
+        """Raise unless the card can be had now, NVRTC is there, and the card runs what it makes."""
+        if card not in self._arenas:
+            stream, code = self.stream(card), text_of("common.cuh") + "KERNEL void idle() {}"
+            with self._on(stream):
+                self._cupy.RawModule(code=code, options=_OPTIONS).compile()
+            self._arenas.setdefault(card, stream)
+
+    def free_bytes(self, card: int) -> int:
+        """What no process has taken."""
+        with self._at(card):
+            return int(self._runtime.memGetInfo()[0])
+
+    def release(self, streams: list[Any]) -> None:
+        """Give back what CuPy's pools hold unused for these streams and for our allocations."""
+        for stream in (*streams, *self._arenas.values()):
+            with self._at(stream.device_id):
+                self._cupy.get_default_memory_pool().free_all_blocks(stream)
+        self._cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def connect(self, card: int, peer: int) -> bool:
         """Let `card` reach `peer`'s memory, if the machine allows it."""
         if not self._runtime.deviceCanAccessPeer(card, peer):
             return False
-        with self._cuda.Device(card):
+        with self._at(card):
             try:
                 self._runtime.deviceEnablePeerAccess(peer)
             except self._runtime.CUDARuntimeError as error:
@@ -63,22 +91,19 @@ class Driver:
         # caller has dropped while the caller's own kernels still use it.
         if card not in self._arenas:
             self._arenas[card] = self.stream(card)
-        with self._on(self._arenas[card]), self._within_memory(card):
+        with self._on(self._arenas[card]):
             pointer = self._cuda.alloc(nbytes)
         return pointer.ptr, pointer
 
     def allocate_pinned(self, card: int, nbytes: int) -> NDArray[np.uint8]:
         """Page-locked memory, which every card may use. `card` only lends its context."""
-        with self._cuda.Device(card):
-            try:
-                # The pool rounds sizes up, and gives a null pointer for none.
-                pointer = self._cuda.alloc_pinned_memory(max(nbytes, 1))
-            except self._runtime.CUDARuntimeError as error:
-                raise CapacityError(f"cannot pin {nbytes:,} bytes of memory: {error}") from None
+        with self._at(card):
+            # The pool rounds sizes up, and gives a null pointer for none.
+            pointer = self._cuda.alloc_pinned_memory(max(nbytes, 1))
         return np.frombuffer(pointer, np.uint8, nbytes)
 
     def stream(self, card: int) -> Any:
-        with self._cuda.Device(card):
+        with self._at(card):
             return self._cuda.Stream(non_blocking=True)
 
     def record(self, stream: Any) -> Any:
@@ -91,7 +116,8 @@ class Driver:
             stream.wait_event(event)
 
     def synchronize(self, event: Any) -> None:
-        event.synchronize()
+        with self._failing("a GPU"):
+            event.synchronize()
 
     def copy(self, stream: Any, source: Buffer, target: Buffer) -> None:
         """Within a card, between peers, or to or from the host: addresses tell which."""
@@ -109,13 +135,13 @@ class Driver:
         """CuPy passes a numpy array of one element by value, whatever its type."""
         with self._on(stream):
             if kernel not in self._functions:
-                module = self._cupy.RawModule(code=text_of(kernel.file))
+                module = self._cupy.RawModule(code=text_of(kernel.file), options=_OPTIONS)
                 self._functions[kernel] = module.get_function(kernel.name)
             self._functions[kernel]((blocks,), (BLOCK,), arguments)
 
     def sort(self, stream: Any, keys: Buffer, values: Buffer | None) -> None:
         """Thrust's stable sort. Temporaries return to a pool that only this stream draws on."""
-        with self._on(stream), self._within_memory(stream.device_id):
+        with self._on(stream):
             if values is None:
                 self._array(keys).sort()
                 return
@@ -126,8 +152,14 @@ class Driver:
                 self._cupy.copyto(array, ordered)
 
     def running_sum(self, stream: Any, counts: Buffer, sums: Buffer) -> None:
-        with self._on(stream), self._within_memory(stream.device_id):
+        with self._on(stream):
             self._cupy.cumsum(self._array(counts), dtype=sums.dtype, out=self._array(sums))
+
+    def equal_ranges(self, stream: Any, keys: Buffer, asked: Buffer, *ends: Buffer) -> None:
+        with self._on(stream):
+            for side, end in zip(("left", "right"), ends, strict=True):
+                found = self._cupy.searchsorted(self._array(keys), self._array(asked), side)
+                self._cupy.copyto(self._array(end), found)
 
     def _array(self, buffer: Buffer) -> Any:
         pointer = buffer.memory.owner + buffer.offset_bytes
@@ -135,15 +167,22 @@ class Driver:
 
     @contextlib.contextmanager
     def _on(self, stream: Any) -> Iterator[None]:
-        with self._cuda.Device(stream.device_id), stream:
+        with self._at(stream.device_id), stream:
             yield
 
     @contextlib.contextmanager
-    def _within_memory(self, card: int) -> Iterator[None]:
+    def _at(self, card: int) -> Iterator[None]:
+        with self._failing(f"GPU {card} ({self.cards[card].name})"), self._cuda.Device(card):
+            yield
+
+    @contextlib.contextmanager
+    def _failing(self, what: str) -> Iterator[None]:
+        """CuPy's runtime and driver, and Thrust, all raise `RuntimeError`s."""
         try:
             yield
-        except MemoryError as error:
-            name, detail = self.cards[card].name, str(error).rstrip(".")
-            raise CapacityError(
-                f"GPU {card} ({name}) is full, which the cpu back end would avoid: {detail}"
+        except (MemoryError, RuntimeError) as error:
+            state = "is full" if isinstance(error, MemoryError) else "failed"
+            detail = " ".join(str(error).split()).rstrip(".")
+            raise GpuError(
+                f"{what} {state}, which the cpu back end would avoid: {detail}"
             ) from None

@@ -28,6 +28,7 @@ class Allocation:
     array: NDArray[np.uint8] | None  # its bytes, if the host can reach them
     owner: Any = None  # whatever keeps it allocated
     on_access: Callable[["Buffer"], None] | None = None  # told when the host takes `array`
+    lease: Any = None  # let go after `owner`: see `CudaDevices`
 
 
 @dataclass(frozen=True, eq=False, slots=True)

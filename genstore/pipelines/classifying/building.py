@@ -50,20 +50,20 @@ class _Order:
     shape: TableShape
 
     def build(self, backend: Backend, workers: Workers) -> Partition:
-        batches: Iterator[tuple[Sequences, int]] = (
-            (sequences, int(self.first_windows[first]))
-            for sequences, first in self.excerpts.batches()
-        )
-        if (level := self.parameters.dust_level) is not None:
-            batches = workers.map(lambda batch: (dust.mask(batch[0], level), batch[1]), batches)
+        def batches() -> Iterator[tuple[Sequences, int]]:
+            plain = ((s, int(self.first_windows[first])) for s, first in self.excerpts.batches())
+            if (level := self.parameters.dust_level) is None:
+                return plain
+            return workers.map(lambda batch: (dust.mask(batch[0], level), batch[1]), plain)
+
         windows = int(self.first_windows[-1] - self.first_windows[0])
         table = backend.build(batches, windows, self.parameters.sketching, self.shape)
         return Partition(self.sequences, table)
 
 
-def _build_remotely(backend: str, order: _Order) -> Partition:
+def _build_remotely(backend: str, numbered: tuple[int, _Order]) -> Partition:
     with Workers(1) as workers:
-        return order.build(choose_backend(backend, workers), workers)
+        return numbered[1].build(choose_backend(backend, workers, turn=numbered[0]), workers)
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class Builder:
         backend = choose_backend(self.backend, self.workers)
         if self.executor is None:
             return (order.build(backend, self.workers) for order in orders)
-        return run_ahead(self.executor, partial(_build_remotely, self.backend), orders)
+        return run_ahead(self.executor, partial(_build_remotely, self.backend), enumerate(orders))
 
     def _joined(self, old: Partition, new: Partition) -> Partition:
         limit = self.parameters.max_locations

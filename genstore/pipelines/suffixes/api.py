@@ -4,21 +4,23 @@ from functools import partial
 from typing import Unpack
 
 from genstore import quantities
-from genstore.errors import CapacityError
-from genstore.jobs import Job, Pipeline, Usual, job
-from genstore.kernels.cuda.backends import open_devices
+from genstore.errors import CapacityError, choose
+from genstore.jobs import Job, Usual, job
+from genstore.kernels.cuda.backends import BACKENDS, on_devices
 from genstore.kernels.cuda.suffixes import operations_on
+from genstore.kernels.devices.seam import Devices
 from genstore.pipelines.suffixes import costs, text
 from genstore.pipelines.suffixes.doubling import PrefixDoubling
 from genstore.pipelines.suffixes.result import SuffixArray
 from genstore.quantities import show
 from genstore.stages import Exchange, Rounds
+from genstore.system.run import Run
 
 
 @job(inputs="data")
 def suffix_array(
     job: Job, data: text.Data, gpus: int = 1, *, backend: str = "auto", **usual: Unpack[Usual]
-) -> Pipeline:
+) -> Run:
     """Sort all suffixes of a text by prefix doubling on simulated GPUs.
 
     The run's `result` is the array of the suffixes' starts, a `SuffixArray`. Its time runs from
@@ -33,18 +35,23 @@ def suffix_array(
     """
     machine = job.system.gpu_config
     gpus = machine.first(quantities.whole("gpus", gpus)).gpus
-    devices = open_devices(backend, gpus)
+    choose("back end", backend, BACKENDS)
     given = text.read(data, partial(_check_fit, gpus, machine.memory_bytes))
     job.budget.require("the suffix array", costs.real_bytes(len(given.letters), gpus))
-    operations = operations_on(devices, job.workers.map, job.workers.threads)
-    exchange = Exchange(machine, gpus, devices=devices)
-    doubling = PrefixDoubling(given.letters, operations, exchange)
 
-    def rounds() -> Rounds[SuffixArray]:
-        return SuffixArray._of((yield from doubling.rounds()), given, doubling.unsorted)
+    def sort(devices: Devices) -> Run:
+        operations = operations_on(devices, job.workers.map, job.workers.threads)
+        exchange = Exchange(machine, gpus, devices=devices)
+        doubling = PrefixDoubling(given.letters, operations, exchange)
 
-    steps, letters = costs.DoublingStep, len(given.letters)
-    return exchange.pipeline("suffix array", rounds(), costs.OPERATIONS, steps, text=letters)
+        def rounds() -> Rounds[SuffixArray]:
+            return SuffixArray._of((yield from doubling.rounds()), given, doubling.unsorted)
+
+        accounts = costs.OPERATIONS, costs.DoublingStep
+        sorting = exchange.pipeline("suffix array", rounds(), *accounts, text=len(given.letters))
+        return job.run(sorting)[0]
+
+    return on_devices(backend, gpus, sort)
 
 
 def _check_fit(gpus: int, memory_bytes: int, length: int) -> None:

@@ -3,7 +3,7 @@
 Back ends give identical results. All that comes after the top candidates is shared.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,7 +18,8 @@ from genstore.kernels.hashing.condensed import Condensed
 from genstore.kernels.hashing.minhash import Sketching
 from genstore.kernels.sequences.bases import Sequences
 
-Numbered = Iterable[tuple[Sequences, int]]  # each batch with the number of its first window
+# Gives batches, each with the number of its first window. It is called again if a GPU gives up.
+Numbered = Callable[[], Iterable[tuple[Sequences, int]]]
 OnGpus = Sequence[tuple[int, Condensed]]  # each table after its GPU's number, and these ascend
 
 
@@ -73,7 +74,7 @@ class CpuBackend:
             return condensed.entries_of(minhash.sketch(batch[0], sketching), batch[1])
 
         entries, filled = np.empty(windows * sketching.size, np.uint64), 0
-        for more in self._workers.map(entries_of, batches):
+        for more in self._workers.map(entries_of, batches()):
             entries[filled : filled + len(more)] = more
             filled += len(more)
         return condensed.condense(entries[:filled], shape.limit, self._workers.each)

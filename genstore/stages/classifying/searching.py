@@ -109,10 +109,13 @@ class _RemoteTurn:
     backend: str
     reads: Sequence[Mates]
 
-    def __call__(self, piece: TablePiece) -> list[Found]:
+    def __call__(self, numbered: tuple[int, TablePiece]) -> list[Found]:
+        turn, piece = numbered
         search = Search(ClassifyDatabase.open(self.path), self.querying, self.excluded)
         with Workers(1) as workers:
-            return search.turn(piece, self.reads, choose_backend(self.backend, workers), workers)
+            return search.turn(
+                piece, self.reads, choose_backend(self.backend, workers, turn), workers
+            )
 
 
 class Turns:
@@ -172,5 +175,5 @@ class Turns:
         path = Path(search.database.path).absolute()
         task = _RemoteTurn(path, search.querying, search.excluded, self._backend_name, reads)
         # What comes back from another process may be read-only.
-        turns = run_ahead(self._executor, task, self.pieces)
+        turns = run_ahead(self._executor, task, enumerate(self.pieces))
         return ([found._replace(tops=found.tops.copy()) for found in turn] for turn in turns)

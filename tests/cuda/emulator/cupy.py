@@ -77,6 +77,8 @@ class Cupy:
     kernels are added to `launched`.
     """
 
+    __version__ = "14.2.0"
+    searchsorted = staticmethod(np.searchsorted)
     copyto, cumsum = staticmethod(np.copyto), staticmethod(np.cumsum)
 
     def __init__(
@@ -86,6 +88,7 @@ class Cupy:
         self.local, self.allocations = threading.local(), weakref.WeakSet()
         self.peers, self.enabled = {frozenset(pair) for pair in peers}, set()
         self.launched, self.lock = [] if launched is None else launched, threading.Lock()
+        self.pooled = set()  # the cards on which the pool holds memory that is not in use
         numbers = itertools.count(1)
         runtime = SimpleNamespace(
             CUDARuntimeError=CUDARuntimeError,
@@ -94,6 +97,9 @@ class Cupy:
             getDeviceProperties=self._properties,
             deviceCanAccessPeer=lambda card, peer: frozenset((card, peer)) in self.peers,
             deviceEnablePeerAccess=self._enable_peer,
+            memGetInfo=lambda: (self.memory_bytes - self.used(self.card), self.memory_bytes),
+            driverGetVersion=lambda: 13000,
+            runtimeGetVersion=lambda: 13000,
             memcpyAsync=self._copy,
             memsetAsync=self._fill,
         )
@@ -135,13 +141,22 @@ class Cupy:
             raise CUDARuntimeError("cudaErrorPeerAccessAlreadyEnabled: it is already enabled")
         self.enabled.add((self.card, peer))
 
+    def used(self, card):
+        return sum(held.nbytes for held in list(self.allocations) if held.card == card)
+
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_all_blocks=lambda stream: self.pooled.discard(self.card))
+
+    def get_default_pinned_memory_pool(self):
+        return SimpleNamespace(free_all_blocks=lambda: None)
+
     def _allocate(self, nbytes):
         with self.lock:
-            used = sum(held.nbytes for held in self.allocations if held.card == self.card)
-            if used + nbytes > self.memory_bytes:
+            if self.used(self.card) + nbytes > self.memory_bytes:
                 raise MemoryError(f"Out of memory allocating {nbytes:,} bytes.")
             allocation = Allocation(self.card, nbytes)
             self.allocations.add(allocation)
+            weakref.finalize(allocation, self.pooled.add, self.card)
         return Pointer(allocation)
 
     def _holding(self, addresses):
@@ -173,7 +188,8 @@ class Cupy:
         assert held.card == self.card
         return Array(shape, dtype, held.room, pointer.ptr - held.room.ctypes.data)
 
-    def RawModule(self, *, code):
+    def RawModule(self, *, code, options):
+        assert "--std=c++17" in options
         code = self.edit(code)
         return SimpleNamespace(
             compile=lambda: program.compiled(code),

@@ -4,13 +4,19 @@ It knows nothing of the right answer. Run from one seed on the `cpu` back end an
 must return the same arrays.
 """
 
-from collections.abc import Callable, Mapping
+import re
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from genstore.errors import GpuError
 from genstore.kernels.devices.cpu import CpuDevices
 from genstore.kernels.devices.seam import Devices
+
+_PASSING = re.compile("is full|out.of.memory|MemoryAllocation|bad_alloc|Unavailable", re.IGNORECASE)
 
 Outcome = Mapping[str, ArrayLike]
 # The number is roughly how many items to draw: 0 to some thousands on the emulator, and up to
@@ -35,3 +41,22 @@ def differences(trial: Trial, devices: Devices, seed: int, size: int) -> list[st
                 f"first at {at}: {got.flat[at]}, not {want.flat[at]}"
             )
     return problems
+
+
+def first_problem(trial: Trial, opened: Callable[[], Devices], sizes: Iterable[int]) -> str:
+    """On new devices for each size. A fault is a finding like any other, but a full card is not."""
+    for seed, size in enumerate(sizes):
+        try:
+            found = differences(trial, opened(), seed, size)
+        except ModuleNotFoundError:
+            raise
+        except Exception as error:
+            if isinstance(error, GpuError) and _PASSING.search(str(error)):
+                raise
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            found = [
+                f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"
+            ]
+        if found:
+            return f"{found[0]} (seed {seed}, size {size})"
+    return ""

@@ -1,10 +1,11 @@
 """Trials of the hash tables and of the classifier's two phases."""
 
+from collections.abc import Callable, Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from genstore.jobs import Workers
 from genstore.kernels.arrays import Int64s
 from genstore.kernels.cuda import building
 from genstore.kernels.cuda.bucket_table import table_on
@@ -12,6 +13,7 @@ from genstore.kernels.cuda.chain import CudaChain
 from genstore.kernels.cuda.devices import CudaDevices
 from genstore.kernels.cuda.segmented_sort import SegmentedSort
 from genstore.kernels.cuda.station import DeviceRoom
+from genstore.kernels.cuda.trials.comparing import Outcome
 from genstore.kernels.cuda.windows import some
 from genstore.kernels.devices.seam import Devices
 from genstore.kernels.hashing import candidates, condensed
@@ -20,7 +22,6 @@ from genstore.kernels.hashing.candidates import Queries, Targets
 from genstore.kernels.hashing.condensed import Condensed
 from genstore.kernels.hashing.minhash import MAX_K, MAX_SIZE, MAX_WINDOW, NONE, Sketching, sketch
 from genstore.kernels.sequences.bases import Sequences
-from genstore.studies.twins.trials import Outcome
 
 Draw = np.random.Generator
 
@@ -150,4 +151,9 @@ def _cuts(draw: Draw, length: int, parts: int) -> Int64s:
 
 def _condense(genomes: Sequences, first_window: int, sketching: Sketching, limit: int) -> Condensed:
     entries = condensed.entries_of(sketch(genomes, sketching), int(first_window))
-    return condensed.condense(entries, limit, Workers(1).each)
+    return condensed.condense(entries, limit, _in_turn)
+
+
+def _in_turn(work: Callable[[Any], object], parts: Iterable[Any]) -> None:
+    for part in parts:
+        work(part)

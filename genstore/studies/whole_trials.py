@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from genstore.kernels.arrays import Bytes
+from genstore.kernels.cuda.trials.comparing import Outcome, Trial
 from genstore.kernels.devices.seam import Devices
 from genstore.pipelines.multi_value_table import MultiValueTable
 from genstore.pipelines.suffixes import api as suffixes
-from genstore.studies.twins.trials import Outcome
 
 GPUS = 4
 _SETTINGS = {"gpu.strategy": "rings"}  # which relay, yet need no solver
@@ -79,3 +79,10 @@ def classify(devices: Devices, draw: np.random.Generator, size: int) -> Outcome:
             progress=False,
         )
         return {"calls": run.result.taxids, "simulated time": run.seconds}
+
+
+RUNS: dict[str, Trial] = {
+    "a whole suffix_array": suffix_array,
+    "a whole MultiValueTable": multi_value_table,
+    "a whole classify": classify,
+}

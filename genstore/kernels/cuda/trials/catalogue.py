@@ -1,7 +1,7 @@
 """Every trial. Between them they must launch every kernel, which a test checks."""
 
-from genstore.studies.twins import hashing, runs, suffixes, transfers
-from genstore.studies.twins.trials import Trial
+from genstore.kernels.cuda.trials import hashing, suffixes, transfers
+from genstore.kernels.cuda.trials.comparing import Trial
 
 TRIALS: dict[str, Trial] = {
     "copies": transfers.copies,
@@ -15,10 +15,4 @@ TRIALS: dict[str, Trial] = {
     "prefix doubling": suffixes.doubling_round,
     "spanning buckets": suffixes.spanning_buckets,
     "merging runs": suffixes.merge,
-}
-
-RUNS: dict[str, Trial] = {
-    "a whole suffix_array": runs.suffix_array,
-    "a whole MultiValueTable": runs.multi_value_table,
-    "a whole classify": runs.classify,
 }

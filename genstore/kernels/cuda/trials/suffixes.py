@@ -3,10 +3,10 @@
 import numpy as np
 
 from genstore.kernels.cuda.suffixes import operations_on
+from genstore.kernels.cuda.trials.comparing import Outcome
 from genstore.kernels.devices.seam import Devices
 from genstore.kernels.suffixes.kmers import Alphabet
 from genstore.kernels.suffixes.operations import Share, Sorted, Working
-from genstore.studies.twins.trials import Outcome
 
 
 def doubling_round(devices: Devices, draw: np.random.Generator, size: int) -> Outcome:

@@ -4,8 +4,8 @@ import numpy as np
 
 from genstore.kernels.cuda.multisplit import multisplit
 from genstore.kernels.cuda.routing import restore_order, split_by_owner
+from genstore.kernels.cuda.trials.comparing import Outcome
 from genstore.kernels.devices.seam import HOST, Devices
-from genstore.studies.twins.trials import Outcome
 
 
 def copies(devices: Devices, draw: np.random.Generator, size: int) -> Outcome:

@@ -1,0 +1,1 @@
+"""Each CUDA kernel against its numba twin, on drawn inputs."""

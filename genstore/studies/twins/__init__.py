@@ -1,1 +1,0 @@
-"""Each CUDA kernel beside its numba twin. The tests and `genstore selftest` run the same trials."""
