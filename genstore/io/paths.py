@@ -22,6 +22,11 @@ def protect(paths: Iterable[PathLike]) -> None:
         guard(paths)
 
 
+def pinned(path: PathLike) -> list[Path]:
+    """For `protect` later, perhaps from another folder."""
+    return [Path(path).absolute()]
+
+
 def display_name(path: PathLike, dash: str = "standard input") -> str:
     if not isinstance(path, str | os.PathLike):
         raise ConfigError(f"expected a file's path, got {path!r}")

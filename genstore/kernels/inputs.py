@@ -1,7 +1,7 @@
 """Checks what users give to the public kernels, which themselves check no bounds."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,8 @@ def given(texts: Texts) -> Given:
         if len(starts) and starts[0] == 0 and (starts[1:] == ends[:-1]).all():
             return Given(Sequences(bases[: ends[-1]], starts, ends))
         return Given(_packed(bases, starts, ends))
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # which would give their keys
+        raise ConfigError(f"give the sequences in this {type(texts).__name__}, not the whole of it")
     is_array = isinstance(texts, np.ndarray) and texts.ndim == 1 and _holds_letters(texts)
     if is_array or isinstance(texts, str | bytes | bytearray | memoryview | Read):
         parts = [_letters(texts)]
@@ -64,15 +66,21 @@ def _holds_letters(array: NDArray[Any]) -> bool:
 def _letters(text: object) -> bytes | bytearray | memoryview:
     if isinstance(text, str):
         return text.encode("ascii", "replace")
-    if isinstance(text, bytes | bytearray | memoryview | Read):
-        return text.bases if isinstance(text, Read) else bytes(text)
+    if isinstance(text, Read):
+        return text.bases
+    if isinstance(text, bytes | bytearray) and text[:1] > bytes([AMBIGUOUS]):
+        return text
+    if isinstance(text, bytes | bytearray | memoryview):
+        text = np.asarray(memoryview(text))
     if not (isinstance(text, np.ndarray) and text.ndim == 1 and _holds_letters(text)):
         raise ConfigError(
             f"a sequence is a string, bytes or an array of letters, not this {type(text).__name__}"
         )
     if text.dtype.kind in "SU":
         return _letters("".join(letter or "N" for letter in text.astype("U1").tolist()))
-    if not 0 <= text.min(initial=0) <= (largest := text.max(initial=0)) <= 255:
+    least, largest = int(text.min()) if len(text) else 0, text.max(initial=0)
+    has_stray_code = least <= AMBIGUOUS < largest and (text <= AMBIGUOUS).mean() > 0.5
+    if has_stray_code or not 0 <= least <= largest <= 255:
         raise ConfigError("an array of letters holds ASCII, or the codes 0 to 4")
     return (_LETTERS[text] if largest <= AMBIGUOUS else np.ascontiguousarray(text, np.uint8)).data
 

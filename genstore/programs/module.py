@@ -160,10 +160,10 @@ class Instance:
             self._given["params"] = self._guarded(self._make_queue, queued, False)
 
     def stage(self, sources: Sequence[Dataset | Stage]) -> Stage:
-        module = self.module
-        return Stage(
-            module.name, self.steps, sources, units=module.units, tables=module.table_bytes
-        )
+        module, tables = self.module, dict(self.module.table_bytes)
+        if self._growth and self._growth.first_bytes:
+            tables[f"the first state of {module.name}"] = self._growth.first_bytes
+        return Stage(module.name, self.steps, sources, units=module.units, tables=tables)
 
     def steps(self, *feeds: Iterator[Piece]) -> Iterator[tuple[Piece, Work]]:
         """The stage's kernel. If a feed stops short of its `eop`, another call can go on."""

@@ -50,6 +50,7 @@ class Stage:
         step: Its row in `Run.breakdown`, which several stages may share. By default, its name.
         on_flash: The size in bytes, by name, of what it reads or writes at random on flash.
         accounts: What it adds to its `Pipeline`'s arguments, such as `{"host_rates": {...}}`.
+            Under "files" are the paths that it was made from, which no output may replace.
         receive: For a last stage: is given its results, in order, which are then not kept.
     """
 
@@ -78,7 +79,9 @@ class Stage:
             if isinstance(node, Stage):
                 own: dict[str, Any] = {"inputs": [copies[source.name] for source in node.inputs]}
                 own["barriers"] = [copies[source.name] for source in node.barriers]
-                copies[node.name] = replace(node, **own | (changes if node.name == name else {}))
+                is_same = node.name != name and sources(node) == own["inputs"] + own["barriers"]
+                own |= changes if node.name == name else {}
+                copies[node.name] = node if is_same else replace(node, **own)
             else:
                 copies[node.name] = node
         if name not in (names := [node.name for node in nodes if isinstance(node, Stage)]):

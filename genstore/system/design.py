@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from genstore.config import checked_rates
 from genstore.errors import ConfigError, unknown
+from genstore.io.paths import protect
 from genstore.sim import chaining
 from genstore.sim.collective import Collective
 from genstore.sim.execution import Execution, Map
@@ -164,8 +165,9 @@ class Live:
     def _add_accounts(self, execution: Execution) -> Execution:
         """Those of its stages, where the pipeline does not say otherwise. Setups add up."""
         for stage in (node for node in execution.graph if isinstance(node, Stage)):
-            if other := stage.accounts.keys() - {*_ACCOUNTS, "gpus", "result"}:
-                raise unknown("account", min(other), [*_ACCOUNTS, "gpus", "result"])
+            if other := stage.accounts.keys() - (known := [*_ACCOUNTS, "gpus", "result", "files"]):
+                raise unknown("account", min(other), known)
+            protect(stage.accounts.get("files", ()))
             self._result = self._result or stage.accounts.get("result")
             for key, checked in _ACCOUNTS.items():
                 table = self._accounts[key]

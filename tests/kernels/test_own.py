@@ -49,3 +49,29 @@ def test_a_kernel_with_no_file_is_cached_and_follows_its_callees_and_globals(tmp
 def test_a_drive_program_is_compiled_once_though_it_is_the_first_thing_compiled(tmp_path):
     np.arange(6, dtype="<u4").tofile(tmp_path / "numbers")
     assert [printed(PROGRAM, tmp_path) for _ in range(2)] == [["7.5", "0"], ["7.5", "1"]]
+
+
+EDITED = """
+import collections, numba, numpy as np, genstore as gs
+Scheme = collections.namedtuple("Scheme", "{fields}")
+shifted = numba.njit("{result}(int64)")(lambda x: x << 32 | 1)
+leaf = numba.njit(lambda x: x + 1)
+middle = numba.njit(lambda x: leaf(x))
+{early}
+leaf = numba.njit(lambda x: x + 100)
+size, K = print, 15
+helper = gs.kernel(lambda x: x + K)
+helper(1)
+
+own = map(gs.kernel, [lambda scheme: scheme.k, lambda x: shifted(x), lambda x: middle(x)])
+print(*(kernel(x) for kernel, x in zip(own, [Scheme(k=15, w=10), 1, 1])))
+cached = gs.kernel(lambda x: helper(x.size))
+print(cached(np.ones(2)), sum(cached.stats.cache_hits.values()))
+"""
+
+
+def test_fields_signatures_and_redefined_callees_leave_nothing_stale(tmp_path):
+    before = EDITED.format(fields="k w", result="int32", early="middle(1)")
+    after = EDITED.format(fields="w k", result="int64", early="")
+    assert printed(before, tmp_path) == ["15", "1", "2", "17", "0"]
+    assert printed(after, tmp_path) == ["15", str(2**32 + 1), "101", "17", "1"]

@@ -206,6 +206,8 @@ TABLES = kernels.KssTables([[1, 2]], [4])
         ("kss_scan", ([256], TABLES), "must be 4-mers"),
         ("kss_scan", ([1, 1], TABLES), "sorted and distinct"),
         ("KssTables", ([[1]], [4, 5]), "descending"),
+        ("minimizers", ({"chr1": "ACGT"}, 3, 1), "give the sequences in this dict"),
+        ("minimizers", (np.array([0, 1, 2, 5]), 3, 1), "the codes 0 to 4"),
     ],
 )
 def test_what_is_out_of_range_is_refused(name, arguments, message):

@@ -194,3 +194,47 @@ def test_a_sweep_carries_a_users_metrics_and_cost():
     assert table.bases[0] > table.bases[2] > 0
     assert gs.pareto_front(table, "dollars", "kept").index.tolist() == [0]
     assert "kept" in gs.sweep(design, {"score": [40]})
+
+
+@pytest.mark.parametrize("making", [stages.seed, stages.exact_match, stages.mapper])
+def test_no_output_replaces_what_a_stage_was_made_from(making):
+    Path("reference.fa.gz").write_bytes(genome := Path(VIRUSES).read_bytes())
+    last = making(gs.Dataset.from_reads(BEE), "reference.fa.gz")
+    last = stages.chain(last) if making is stages.seed else last
+    with pytest.raises(gs.OutputError, match="would overwrite the input"):
+        run_of(stages.write(last, "reference.fa.gz"))
+    assert Path("reference.fa.gz").read_bytes() == genome
+
+
+def test_each_seeding_stage_holds_its_own_index():
+    def seeded(reads, reference, ending=""):
+        found = stages.seed(reads, reference, name=f"seed{ending}")
+        return stages.chain(found, name=f"chain{ending}")
+
+    reads = gs.Dataset.from_reads(LONG)
+    alone = [run_of(seeded(reads, each)).sizes["index"] for each in (PHAGE, VIRUSES)]
+    assert run_of(seeded(seeded(reads, PHAGE), VIRUSES, " again")).sizes["index"] == sum(alone)
+
+
+def test_stages_after_exact_match_follow_the_reads():
+    def seconds(**options):
+        kept = stages.exact_match(gs.Dataset.from_reads(BEE), VIRUSES)
+        return run_of(stages.mapper(kept, VIRUSES, **options)).seconds
+
+    assert seconds() == seconds(short_reads=True) != seconds(short_reads=False)
+
+
+def test_the_classifier_shares_its_input_with_another_branch():
+    gs.build_database(**TAXA, kind="classify", out="db")
+    kept = stages.chain(stages.seed(gs.Dataset.from_reads(LONG), PHAGE))
+    run = gs.Pipeline("own", [stages.classify(kept, "db"), stages.write(kept, "kept.fq")]).run()
+    assert len(run.result.calls) == sum(map(len, gs.Dataset.from_reads("kept.fq"))) > 0
+
+
+def test_a_batch_takes_rows_of_one_dimension_and_kernels_take_codes_as_bytes():
+    batch = next(iter(gs.Dataset.from_reads(LONG)))
+    with pytest.raises(gs.ConfigError, match="one dimension"):
+        batch[np.argwhere(batch.lengths > 0)]
+    codes = bytes([0, 1, 2, 2, 3])
+    for given in (codes, memoryview(codes)):
+        assert kernels.kmers(given, 3).kmers.tolist() == kernels.kmers("ACGGT", 3).kmers.tolist()

@@ -1,5 +1,6 @@
 """Random reads of flash, a stage's own writes, and state that must fit."""
 
+import numpy as np
 import pytest
 
 import genstore as gs
@@ -93,3 +94,21 @@ def test_a_programs_state_is_scaled_if_it_keeps_growing(k, fits):
     )
     compared = run.replay(scale={"reads": "75 GB"}).compare()
     assert ("the state of counter" not in compared.note["storage"]) == fits
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        lambda: dict.fromkeys("abcdefgh", 0) | {"seen": []},
+        lambda: {"seen": [], "counts": np.zeros(2**33, np.uint8)},
+    ],
+)
+def test_no_part_of_a_programs_state_escapes(state):
+    @gs.program(record="read", state=state)
+    def hoarder(reads, out, state):
+        batch = reads.read()
+        state["seen"] += [] if "counts" in state else [batch.bases]
+
+    reads = gs.example("nanopore_reads.fq.gz")
+    run = hoarder.run(reads, ssd="ssd-h", placement="host", host="minimap2")
+    assert "state of hoarder" in run.replay(scale={"reads": "75 GB"}).compare().note["storage"]

@@ -103,9 +103,11 @@ class OwnCache(KernelCache):
         self._py_func, self._describe = compiled.py_func, functools.partial(describe, compiled)
         self._impl, self._cache_file = _InFolder(folder), _Files(str(folder), "own", source)
         self._cache_path, self._name = str(folder), repr(compiled)
+        self.made_from: set[str | None] = {None} if compiled.overloads else set()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        self._described = self._describe()
+        self._described = self._describe(signature)
+        self.made_from.add(self._described.digest)
         self._enabled = self._described.digest is not None
         context.refresh()
         if (found := super().load_overload(signature, context)) is None and self._enabled:
@@ -123,7 +125,7 @@ class OwnCache(KernelCache):
             function.__qualname__ = function.__qualname__.partition("@")[0] + ending
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return signature, codegen.magic_tuple(), self._described.digest
+        return signature, codegen.magic_tuple(), self._described.digest, self._described.arguments
 
 
 @functools.cache

@@ -4,6 +4,7 @@ numba's own cache needs a source file, and goes stale when a callee or a global 
 key is the function's code with all that it refers to, so it serves notebooks too.
 """
 
+import dis
 import hashlib
 import types
 from collections.abc import Callable, Iterator
@@ -46,16 +47,18 @@ class Description:
 
     Attributes:
         digest: None if some of that cannot be told.
+        arguments: What the names of the `signature`'s types leave out.
         functions: The user's own among it.
     """
 
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Any, signature: Any = ()) -> None:
         self.functions: list[Any] = []
         self._values = 0
         try:
             parts = self._of_function(compiled, is_callee=False)
+            self.arguments = _of_type(signature)
             self.digest: str | None = hashlib.sha256(repr(parts).encode()).hexdigest()
-        except (LookupError, ValueError):
+        except (LookupError, ValueError, RecursionError):
             self.digest = None
 
     def _of_function(self, compiled: Any, is_callee: bool) -> object:
@@ -64,13 +67,16 @@ class Description:
         self.functions.append(function)
         codes, values = list(_codes(function.__code__)), self._values
         names = [name for code in codes for name in code.co_names]
-        used = [function.__globals__[name] for name in names if name in function.__globals__]
+        steps = (step for code in codes for step in dis.get_instructions(code))
+        loaded = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+        used = [function.__globals__[name] for name in loaded if name in function.__globals__]
         used += [cell.cell_contents for cell in function.__closure__ or ()]
         parts = [self._of(value, names) for value in (*used, *(function.__defaults__ or ()))]
-        if is_callee and compiled.overloads and self._values > values:
+        if is_callee and compiled.overloads and self._values > values and not _is_current(compiled):
             raise LookupError("it was compiled earlier, when its globals may have been others")
         bodies = [(c.co_code, c.co_names, c.co_varnames, _constants(c)) for c in codes]
-        return bodies, parts, compiled.targetoptions, compiled.locals
+        fixed = [] if compiled._can_compile else compiled.nopython_signatures
+        return bodies, parts, compiled.targetoptions, compiled.locals, fixed
 
     def _of(self, value: Any, names: list[str]) -> object:
         home = (
@@ -82,6 +88,7 @@ class Description:
         if isinstance(value, np.ufunc) or (is_code and str(home).split(".")[0] in _LIBRARIES):
             return home, getattr(value, "__name__", None) or repr(value)
         if hasattr(value, "py_func"):
+            self._values += value.py_func not in self.functions[-1:]
             return self._of_function(value, is_callee=True)
         if isinstance(value, types.ModuleType):
             members = [(name, vars(value)[name]) for name in names if name in vars(value)]
@@ -94,6 +101,22 @@ class Description:
         if isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | None):
             return repr(value)
         raise LookupError(f"nothing tells whether {value!r} is what it was")
+
+
+def _is_current(compiled: Any) -> bool:
+    """Whether all of its machine code was made from what it refers to now."""
+    return getattr(compiled._cache, "made_from", None) == {Description(compiled).digest or ""}
+
+
+def _of_type(part: Any) -> object:
+    """The fields of named tuples and the values of enums, however deep they lie."""
+    if isinstance(part, numba.types.Callable):
+        raise LookupError("nothing tells whether this argument is what it was")
+    if isinstance(part, numba.types.Type):
+        return _of_type(part.key)
+    if isinstance(part, tuple):
+        return [_of_type(each) for each in part]
+    return getattr(part, "_fields", None), getattr(part, "__members__", None)
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -42,6 +42,8 @@ class Lines:
     def _select(self, rows: Any) -> Self:
         chosen = copy.copy(self)
         chosen.starts, chosen.ends = self.starts[rows].copy(), self.ends[rows].copy()
+        if chosen.starts.ndim != 1:
+            raise ConfigError("a batch is indexed by a mask or by row numbers, of one dimension")
         return chosen
 
 

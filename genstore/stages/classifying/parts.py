@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from genstore import quantities
-from genstore.io.paths import PathLike
+from genstore.io.paths import PathLike, pinned
 from genstore.jobs import Dataset, Workers
 from genstore.kernels.formats.batches import records_of
 from genstore.sim.graph import Stage
@@ -40,4 +40,5 @@ def classify(
     last = classifier.fed_by(reads, tables)
     parse: Any = next(stage for stage in last.upstream() if stage.name == "parse")
     last = last.changed("parse", kernel=lambda batch: parse.kernel((records_of(batch), None)))
-    return replace(last, accounts=classifier.accounts | {"result": lambda: classifier.result})
+    own = {"result": lambda: classifier.result, "files": pinned(database)}
+    return replace(last, accounts=classifier.accounts | own)

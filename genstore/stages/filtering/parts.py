@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from genstore import kernels, quantities
 from genstore.errors import ConfigError, choose
 from genstore.io.container import is_container
 from genstore.io.output import outputs_for
-from genstore.io.paths import PathLike
+from genstore.io.paths import PathLike, pinned
 from genstore.io.reference import Reference
 from genstore.jobs import Dataset, Job, ReadFiles
 from genstore.kernels.formats.batches import Pairs, Reads, records_of
@@ -90,12 +90,14 @@ def seed(
         found, work = nm.seed(records, rules[len(records)], keeps, least)
         return SeededReads(batch, found, opened.each[0].preset.scheme.k), work
 
+    table = graphs.KMER_INDEX + ("" if name == "seed" else f" of {name}")
     accounts = {
+        "files": pinned(index),
         "host_rates": hardware.HOST_RATES,
         "setup_ops": {"nm_indexed_bases": opened.each[0].source["bases"]},
-        "scales_with": graphs.NM_SCALES_WITH,
+        "scales_with": graphs.NM_SCALES_WITH | {table: "index"},
     }
-    tables = {graphs.KMER_INDEX: nm.index_bytes(rules[1])}
+    tables = {table: nm.index_bytes(rules[1])}
     return Stage(name, kernel, [reads], units=units, tables=tables, accounts=accounts)
 
 
@@ -130,8 +132,8 @@ def chain(
         kept, count = batch.reads[found.scores >= enough], len(found.members)
         return kept, graphs.chaining_work(count, count, found.steps.sum(), kept.nbytes)
 
-    held = (getattr(stage, "tables", {}) for stage in seeded.upstream())
-    tables = {name: n for each in held for name, n in each.items() if name == graphs.KMER_INDEX}
+    held = (each for stage in seeded.upstream() for each in getattr(stage, "tables", {}).items())
+    tables = dict([each for each in held if each[0].startswith(graphs.KMER_INDEX)][-1:])
     accounts = {"host_rates": hardware.HOST_RATES}
     return Stage(name, kernel, [seeded], units=units, tables=tables, accounts=accounts)
 
@@ -171,7 +173,15 @@ def exact_match(
             yield chosen, Work(chosen.nbytes)
 
     accounts = {"host_rates": hardware.HOST_RATES, **dict(list(graph._asdict().items())[1:])}
-    return Stage("restore", restore, [graph.last], accounts=accounts)
+    accounts["files"] = pinned(index)
+    return _Restoring("restore", restore, [graph.last], accounts=accounts, batches=reads.batches)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Restoring(Stage):
+    """Gives reads of `batches`, which are no source of it, since the drive holds them sorted."""
+
+    batches: object
 
 
 def mapper(
@@ -205,7 +215,7 @@ def mapper(
         for _, work in costs(passing.append(b) or b for b in _written(batches, out, out2)):  # type: ignore[func-returns-value]
             yield passing.pop() if passing else None, work
 
-    accounts = {"host_rates": HOST_RATES, "scales_with": SCALES_WITH}
+    accounts = {"host_rates": HOST_RATES, "scales_with": SCALES_WITH, "files": pinned(reference)}
     return replace(mapping, kernel=kernel, accounts=accounts)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from genstore.deferred import pd
 from genstore.errors import ConfigError
-from genstore.io.paths import PathLike
+from genstore.io.paths import PathLike, pinned
 from genstore.jobs import Budget, Dataset
 from genstore.kernels import KmerCounts
 from genstore.kernels.inputs import Texts, given, within
@@ -86,7 +86,8 @@ def intersect(
 
     stored = np.diff(opened.first_kmers[[0, *(bins.stop for bins in cut)]])
     scanned = Dataset("database", [(None, count * size) for count in stored])
-    accounts = {"host_rates": hardware.HOST_RATES, "scales_with": {"database_kmers": "database"}}
+    laws = {"database_kmers": "database"}
+    accounts = {"host_rates": hardware.HOST_RATES, "scales_with": laws, "files": pinned(database)}
     return Stage(name, kernel, [queries, scanned], units=units, accounts=accounts)
 
 
@@ -122,7 +123,7 @@ def retrieve(
 
     scanned = Dataset("sketch tables", [(None, nbytes) for nbytes in table_bytes])
     laws = dict.fromkeys([scanned.name, "sketch_rows", "prefixes"], "database")
-    accounts = {"host_rates": hardware.HOST_RATES, "scales_with": laws}
+    accounts = {"host_rates": hardware.HOST_RATES, "scales_with": laws, "files": pinned(database)}
     return Stage(name, kernel, [found, scanned], units=units, accounts=accounts)
 
 
