@@ -60,7 +60,10 @@ from .sim.graph import Stage as Stage, Store as Store
 from .sim.unit import Unit as Unit
 from .sim.work import Work as Work
 from .ssd.config import SsdConfig as SsdConfig
-from .stages.classifying.result import ClassifyResult as ClassifyResult
+from .stages.classifying.result import (
+    ClassifiedSamples as ClassifiedSamples,
+    ClassifyResult as ClassifyResult,
+)
 from .stages.filtering.em import EmResult as EmResult
 from .stages.filtering.indexes import Index as Index, load_index as load_index
 from .stages.filtering.nm import NmResult as NmResult

@@ -14,7 +14,7 @@ from genstore.cli.options import PAIRS, add_sample, add_simulating, adder
 def add_classify(command: argparse.ArgumentParser) -> None:
     add = adder(command)
     add("database DB", "from `genstore build`; with --taxonomy, a folder or A,B")
-    add_sample(command)
+    add_sample(command, sheet=True)
     add("-o --out CALLS", "a line for each read; - is standard output")
     add("--preset default|paper", "default: the database's")
     add("--min-hits N", "what a call needs (default: 5, more for long reads)")
@@ -23,9 +23,10 @@ def add_classify(command: argparse.ArgumentParser) -> None:
     add_backend(add)
     add = adder(command, "the sample's composition")
     add("--kreport FILE", "a Kraken report")
-    add("--cami FILE", "a CAMI profile")
+    add("--cami FILE", "a CAMI profile, with every sample in it")
     add("--krona FILE", "text for Krona")
     add("--composition FILE.csv", "each taxon's reads and share at --rank")
+    add("--matrix CSV", "the reads of each taxon at --rank in each sample")
     add("--rank RANK", "default: species")
     add(
         "--expected TAXON=SHARE,...",
@@ -47,14 +48,23 @@ def classify(options: dict[str, Any]) -> None:
 
     def plotting(**rest: Any) -> "genstore.Run":
         from genstore.errors import choose
-        from genstore.io.output import job_outputs
+        from genstore.io.sheets import read_sheet
+        from genstore.jobs import Job
         from genstore.studies.plots import style
 
         suffix = choose("plot format", Path(plot).suffix, style.IMAGE_FORMATS)
-        with job_outputs() as outputs:
-            image = outputs.open(plot)
+        with Job.of({}) as job:
+            if "samples" in rest and rest["reads"] is None:
+                files = read_sheet(rest.pop("samples"))
+                rest["reads"] = {name: first for name, (first, _) in files.items()}
+                rest["reads2"] = {name: second for name, (_, second) in files.items() if second}
+                images = job.open_each(plot, "sample", files)
+            else:
+                images = {"": job.open(plot)}
             run = genstore.classify(**rest)
-            image.write(style.image(genstore.plot_coverage(run), suffix))
+            for name, image in images.items():
+                figure = genstore.plot_coverage(run.result[name] if name else run)
+                image.write(style.image(figure, suffix))
         return run
 
     function = partial(genstore.classify, keep_calls=False) if plot is None else plotting

@@ -39,13 +39,21 @@ def _placement(text: str) -> str | dict[str, str]:
     return _pairs(text) if "=" in text else text
 
 
-def add_sample(command: argparse.ArgumentParser) -> None:
+def add_sample(command: argparse.ArgumentParser, sheet: bool = False) -> None:
+    """With `sheet`, a sheet of samples may take its place."""
     add = adder(command)
     add(
         "reads READS",
         "FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
+        **{"nargs": "?", "default": None} if sheet else {},
     )
     add("reads2 READS2", "the second mates", nargs="?", default=None)
+    if sheet:
+        add(
+            "--samples SHEET",
+            "in place of READS, a table such as sample,fastq_1,fastq_2; {sample} in an output's "
+            "name then stands for each one's",
+        )
     add_interleaved(command)
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from operator import methodcaller
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -23,8 +24,8 @@ class Output:
         self.name = display_name(path, "standard output")
         self._path = Path(path)
         self._temporary: Path | None = None
-        codec = next((c for c in CODECS if compress and self._path.suffix == c.suffix), None)
-        self._compressor = codec.compressor() if codec else None
+        self._codec = next((c for c in CODECS if compress and self._path.suffix == c.suffix), None)
+        self._compressor = self._codec.compressor() if self._codec else None
         self._owns_file = os.fspath(path) != "-"
         self._file: BinaryIO | WriteBehind
         with self._explained():
@@ -85,6 +86,35 @@ class Output:
             raise OutputError(f"cannot write {self.name}: {error.strerror or error}") from None
 
 
+class _ParkedOutput(Output):
+    """One of perhaps thousands, which holds no descriptor and no compressor between writes.
+
+    Each write is compressed as a stream of its own, as in files that are joined with `cat`.
+    """
+
+    def __init__(self, path: PathLike, compress: bool) -> None:
+        super().__init__(path, compress)
+        if self._temporary is not None:
+            self._compressor, self._is_empty = None, True
+            self.close()
+
+    def write(self, data: bytes | memoryview) -> None:
+        if self._temporary is None:
+            super().write(data)
+            return
+        with self._explained(), self._temporary.open("ab") as self._file:
+            self._compressor = self._codec.compressor() if self._codec else None
+            super().write(data)
+            super().finish()
+        self._compressor, self._is_empty = None, False
+
+    def finish(self) -> None:
+        if self._temporary is None:
+            super().finish()
+        elif self._is_empty:
+            self.write(b"")
+
+
 class Outputs:
     """A job's outputs. They get their names when the `with` block ends without an error.
 
@@ -125,12 +155,15 @@ class Outputs:
             raise OutputError(f"cannot write {name}: it is write-protected")
         self._claimed.append(os.fspath(path))
 
-    def open(self, path: PathLike, compress: bool = True) -> Output:
-        """With `compress`, a name that ends in .gz, .bz2, .xz or .zst is written that way."""
+    def open(self, path: PathLike, compress: bool = True, parked: bool = False) -> Output:
+        """With `compress`, a name that ends in .gz, .bz2, .xz or .zst is written that way.
+
+        One that is `parked` does not count against the limit on open files.
+        """
         if display_name(path, "-") not in self._claimed:
             self.claim(path)
         self._claimed.remove(os.fspath(path))
-        self._outputs.append(Output(path, compress))
+        self._outputs.append((_ParkedOutput if parked else Output)(path, compress))
         return self._outputs[-1]
 
     def _check(self, identity: object) -> None:
@@ -146,7 +179,7 @@ class Outputs:
     def __exit__(self, error_type: object, *details: object) -> None:
         try:
             if error_type is None:
-                for step in (Output.finish, Output.close, Output.publish):
+                for step in map(methodcaller, ("finish", "close", "publish")):
                     for output in self._outputs:
                         step(output)
         finally:

@@ -142,7 +142,8 @@ class Job:
         pattern, safe = os.fspath(path), {n: re.sub(r"[/\\]|^[.-]", "_", n) for n in names}
         if len(safe) > 1 and f"{{{what}}}" not in pattern:
             raise ConfigError(f"{pattern} takes one {what}, so its name must hold {{{what}}}")
-        return {name: self.open(pattern.replace(f"{{{what}}}", safe[name])) for name in safe}
+        paths = {name: pattern.replace(f"{{{what}}}", safe[name]) for name in safe}
+        return {name: self.outputs.open(paths[name], parked=len(paths) > 1) for name in paths}
 
     def check(self, pipeline: Design) -> None:
         """Refuse settings that name what a pipeline lacks. Give an empty one, before long work."""

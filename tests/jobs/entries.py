@@ -30,6 +30,7 @@ def prepare():
     Path("ref.fa").write_bytes(gzip.decompress(gs.example("lambda.fa.gz").read_bytes()))
     Path("lineages.tsv").write_text("ref.fa\td__Viruses;g__Lambdavirus;s__Lambdavirus lambda\n")
     Path("host.fa").write_text(">host\n" + "".join(np.random.default_rng(0).choice([*"ACGT"], 999)))
+    Path("sheet.csv").write_text("sample,fastq_1,fastq_2\nx,r1.fq,r2.fq\n")
     Path("genomes.txt").write_text("ref.fa\n")
     gs.simulate_reads("ref.fa", "r1.fq", "r2.fq", count=1000, kind="paired")
     gs.build_index("ref.fa", mode="em", out="em.index")
@@ -94,6 +95,12 @@ JOBS = {
         "out kreport cami krona composition",
         {"database": "genomes.txt", "taxonomy": "lineages.tsv", **PAIRS, **CPU},
     ),
+    "classify samples": Entry(
+        gs.classify,
+        "classify.db sheet.csv r1.fq r2.fq",
+        "out cami matrix",
+        {"database": "classify.db", "samples": "sheet.csv", **CPU},
+    ),
     "classify_depleted": Entry(
         gs.classify_depleted,
         "host.fa classify.db r1.fq r2.fq",
@@ -151,7 +158,7 @@ COMMANDS = {
     "filter": ("ref.fa r1.fq r2.fq --mode em", f"-o --out2 --dropped --dropped2 {RUN}"),
     "map": ("ref.fa r1.fq --preset sr --index em.index --format sam", f"-o {RUN}"),
     "build": ("ref.fa --for classify --taxonomy lineages.tsv --backend cpu", "-o"),
-    "classify": ("classify.db r1.fq --backend cpu", f"-o --kreport --cami --krona {RUN}"),
+    "classify": ("classify.db r1.fq --backend cpu", f"-o --kreport --cami --krona --matrix {RUN}"),
     "profile": ("profile.db r1.fq --host host.toml", f"-o --table --kreport --krona {RUN}"),
     "score": ("calls.tsv truth.tsv --taxonomy lineages.tsv", ""),
     "score-profile": ("true.cami true.cami", ""),

@@ -61,7 +61,7 @@ def test_every_entry_point_and_command_is_listed():
     found = {
         n for n in public if {"memory", "usual"} & {*inspect.signature(functions[n]).parameters}
     }
-    assert found == ENTRIES.keys() - {"Application.run"}
+    assert found == ENTRIES.keys() - {"Application.run", "classify samples"}
     assert arguments.parser()._subparsers._group_actions[0].choices.keys() == COMMANDS.keys()
 
 

@@ -1,34 +1,44 @@
 """`classify`."""
 
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import Unpack
 
 from genstore import quantities
 from genstore.errors import ConfigError, choose
 from genstore.io.genomes import Survey
-from genstore.io.paths import PathLike
-from genstore.io.sample import Files, listed
+from genstore.io.paths import PathLike, display_name
+from genstore.io.reports import cami_sample_ids
+from genstore.io.sample import Files, Sample, listed
+from genstore.io.sheets import Samples, matrix_csv, named_samples
 from genstore.jobs import Job, Pipeline, Usual, as_executor, job
 from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
 from genstore.stages.classifying.composition import Recipe
 from genstore.stages.classifying.database import ClassifyDatabase
 from genstore.stages.classifying.presets import Parameters, Querying
+from genstore.stages.classifying.result import ClassifiedSamples, ClassifyResult
 from genstore.stages.classifying.searching import Search
 
 
-@job(inputs="database reads reads2 taxonomy taxids", outputs="out kreport cami krona composition")
+@job(
+    inputs="database reads reads2 samples taxonomy taxids",
+    outputs="out kreport cami krona composition matrix",
+)
 def classify(
     job: Job,
     database: Files,
-    reads: Files,
-    reads2: Files | None = None,
+    reads: Samples | None = None,
+    reads2: Samples | None = None,
     *,
+    samples: PathLike | None = None,
     out: PathLike | None = None,
     kreport: PathLike | None = None,
     cami: PathLike | None = None,
     krona: PathLike | None = None,
     composition: PathLike | None = None,
+    matrix: PathLike | None = None,
     rank: str = "species",
     expected: Recipe | None = None,
     preset: str | None = None,
@@ -51,15 +61,20 @@ def classify(
 ) -> Pipeline:
     """Give every read a taxon on a chain of simulated GPUs, and return the answer with its cost.
 
-    `interleaved` is as for `filter_reads`.
+    `interleaved` is as for `filter_reads`. With a sheet or a mapping of samples, the result is a
+    `ClassifiedSamples`, and `out`, `kreport`, `krona` and `composition` must hold "{sample}".
 
     Args:
         database: A file from `build_database`; or, with `taxonomy`, genomes to build on the fly.
+        reads: One sample's file or files; or a mapping from the names of samples to theirs.
+        reads2: The second mates, likewise. A mapping may leave out the samples that have none.
+        samples: In place of those, a sample sheet such as nf-core's or a QIIME 2 manifest.
         out: A line for each read or pair, in input order, starting with Kraken's four columns.
         kreport: A Kraken report.
-        cami: A CAMI profile.
+        cami: A CAMI profile, with every sample in it.
         krona: Text for Krona.
         composition: A CSV file of `result.composition(rank)`.
+        matrix: A CSV file of `result.by_sample(rank)`: the reads of each taxon in each sample.
         expected: A mixture's recipe. The summary then gives `result.mixture(expected, rank)`.
         preset: "default" or "paper". By default, the database's.
         min_hits: What a call needs. By default that goes with the read's length.
@@ -80,8 +95,31 @@ def classify(
     survey = None if taxonomy is None else Survey(database, taxonomy, taxids)
     shape = _shape(survey is not None, taxids, bucket_size, layout)
     chain = GpuChain(job, gpus, backend, as_executor(executor), shape if survey else None)
-    quantile, sample = _quantile(coverage_filter), job.sample(reads, reads2, interleaved)
-    reports = Reports([*map(job.open, (out, kreport, cami, krona, composition))], rank, expected)
+    quantile, files = _quantile(coverage_filter), named_samples(reads, reads2, samples)
+    is_lone = samples is None and not isinstance(reads, Mapping)
+    own = (out, kreport, krona, composition)
+    opening: Iterable[Sample]
+    if is_lone:
+        opening = [job.sample(*pair, interleaved) for pair in files.values()]
+        ids = [Path(display_name(sample.paths[0])).name for sample in opening]
+        reports = [Reports([*map(job.open, own)], rank, expected)]
+    else:
+        opening = (job.sample(a, b, None if b else interleaved) for a, b in files.values())
+        ids = list(cami_sample_ids(files).values())
+        kinds = [job.open_each(path, "sample", files) for path in own]
+        reports = [Reports([kind.get(name) for kind in kinds], rank, expected) for name in files]
+    cami_file, matrix_file = job.open(cami), job.open(matrix)
+
+    def gathered(results: list[ClassifyResult]) -> ClassifyResult | ClassifiedSamples:
+        for name, result in zip(files, results, strict=True):
+            result._name, result._rank = name, rank
+        together = ClassifiedSamples(dict(zip(files, results, strict=True)))
+        if cami_file is not None:
+            cami_file.write(b"\n".join(map(ClassifyResult._cami_profile, results, ids)))
+        if matrix_file is not None:
+            matrix_file.write(matrix_csv(*together._matrix()))
+        return results[0] if is_lone else together
+
     if survey is None:
         opened = ClassifyDatabase.open(_one_file(database))
         Parameters.chosen(opened.parameters, **sizes)  # any that are given must agree
@@ -89,7 +127,7 @@ def classify(
         parameters = Parameters.chosen(None, preset=preset, **sizes)
         opened = chain.built(survey.genomes(job.workers.map), parameters)
     search = Search(opened, Querying.chosen(opened.parameters, preset, min_hits))
-    return chain.pipeline(search, sample, reports, quantile, keep_calls)
+    return chain.pipeline_of_many(search, opening, reports, gathered, quantile, keep_calls)
 
 
 def _quantile(given: float | None) -> float | None:

@@ -1,16 +1,14 @@
 """The classifier as a pipeline: building on the fly, measuring coverage, and classifying."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from genstore import quantities
 from genstore.io.genomes import Genomes, left_out_in_words
 from genstore.io.output import Output
-from genstore.io.paths import display_name
-from genstore.io.sample import Sample, TwoPasses
+from genstore.io.sample import Batch, Sample, TwoPasses
 from genstore.io.table import as_csv
 from genstore.jobs import Job, Pipeline
 from genstore.kernels.hashing.bucket_table import TableShape
@@ -18,7 +16,7 @@ from genstore.pipelines.classifying.building import Builder
 from genstore.sim.graph import Stage
 from genstore.stages.classifying import composition as compositions
 from genstore.stages.classifying.backend import Chain
-from genstore.stages.classifying.classifier import Classifier
+from genstore.stages.classifying.classifier import Classifier, calls_shelf
 from genstore.stages.classifying.composition import Recipe
 from genstore.stages.classifying.cuda import choose_backend
 from genstore.stages.classifying.database import ClassifyDatabase
@@ -30,16 +28,15 @@ from genstore.stages.classifying.searching import Search, Turns
 
 @dataclass(frozen=True)
 class Reports:
-    """`files` are for the calls, and for the first few of Kraken's, CAMI's, Krona's and our own."""
+    """A sample's `files`: its calls, then any first few of Kraken's report, Krona's and ours."""
 
     files: Sequence[Output | None]
     rank: str = "species"
     expected: Recipe | None = None
 
-    def write(self, result: ClassifyResult, sample: Sample) -> None:
+    def write(self, result: ClassifyResult) -> None:
         writers: list[Callable[[], bytes]] = [
             result._kraken_report,
-            lambda: result._cami_profile(Path(display_name(sample.paths[0])).name),
             result._krona_text,
             lambda: as_csv(
                 compositions.COLUMNS, compositions.rows(result._taxonomy, result._reads, self.rank)
@@ -74,50 +71,69 @@ class GpuChain:
         where = self._backend, self._executor, self._room.shape or TableShape()
         return Builder(parameters, job.workers, job.budget, *where).in_memory(genomes)
 
-    def pipeline(
+    def pipeline(self, search: Search, sample: Sample, reports: Reports) -> Pipeline:
+        """For one sample."""
+        return self.pipeline_of_many(search, [sample], [reports], lambda results: results[0])
+
+    def pipeline_of_many(
         self,
         search: Search,
-        sample: Sample,
-        reports: Reports,
+        samples: Iterable[Sample],
+        reports: Sequence[Reports],
+        gathered: Callable[[list[ClassifyResult]], object],
         quantile: float | None = None,
         keep_calls: bool = True,
     ) -> Pipeline:
-        database, tree, out = search.database, search.database.catalogue.taxonomy, reports.files[0]
-        recipe = compositions.ingredients(tree, reports.expected or {}, reports.rank)
-        shares = place(database, self._room, self._choices)
-        passes = [
-            Classifier(search, shares, None if quantile else out, keep_calls or bool(quantile))
-        ]
+        """A sample is asked for when the one before it is closed. `gathered` makes the result."""
+        database, tree = search.database, search.database.catalogue.taxonomy
+        rank, expected = reports[0].rank, reports[0].expected
+        recipe = compositions.ingredients(tree, expected or {}, rank)
+        shares, shelf = place(database, self._room, self._choices), calls_shelf()
+        outs, kept = [each.files[0] for each in reports], shelf if keep_calls else None
+        first = (
+            Classifier(search, shares, [None] * len(outs), shelf)
+            if quantile
+            else Classifier(search, shares, outs, kept)
+        )
+        results, twice = list(first.results), list[TwoPasses]()
+        again = [f"reads again {i + 1}" if outs[1:] else "reads again" for i in range(len(outs))]
+
+        def first_passes() -> Iterator[Iterator[Batch]]:
+            for sample in samples:
+                with sample:
+                    if quantile:
+                        twice.append(self._job.enter(TwoPasses.over(sample)))
+                    yield twice[-1].first() if quantile else sample.batches("classifying")
 
         def rounds() -> Generator[list[Stage], None, None]:
             if database.path is None:
-                yield passes[0].building()
-            twice = self._job.enter(TwoPasses.over(sample)) if quantile else None
-            batches = twice.first() if twice else sample.batches("classifying")
+                yield first.building()
             with self._tables(search, shares) as tables:
-                yield [passes[0].stages("reads", batches, tables)]
-            if twice and quantile:
-                removed = passes[0].result._least_covered(quantile)
+                yield [first.stages("reads", first_passes(), tables)]
+            # The coverage filter leaves each sample other genomes, and so other tables.
+            for i, passes in enumerate(twice):
+                removed = results[i]._least_covered(quantile or 0)
                 narrowed = replace(search, excluded=removed)
-                passes.append(Classifier(narrowed, shares, out, keep_calls))
-                passes[1].result._follow(passes[0].result, removed)
-                batches = (batch for batch, _ in twice.second("classifying"))
+                second = Classifier(narrowed, shares, [outs[i]], kept)
+                second.results[0]._follow(results[i], removed)
+                results[i] = second.results[0]
+                batches = (batch for batch, _ in passes.second("classifying"))
                 with self._tables(narrowed, shares) as tables:
-                    yield [passes[1].stages("reads again", batches, tables)]
+                    yield [second.stages(again[i], [batches], tables)]
 
-        def finished() -> ClassifyResult:
-            result = passes[-1].result
-            if self._left_out:
-                result._remarks["left out"] = self._left_out
-            if reports.expected is not None:
-                found = compositions.quantify(tree, result._reads, reports.rank)
-                text = "summed deviation {:.2%}, false positives {:.2%}"
-                result._remarks["mixture"] = text.format(*compositions.errors(found, recipe))
-            reports.write(result, sample)
-            return result
+        def finished() -> object:
+            for result, own in zip(results, reports, strict=True):
+                if self._left_out:
+                    result._remarks["left out"] = self._left_out
+                if expected is not None:
+                    found = compositions.quantify(tree, result._reads, rank)
+                    text = "summed deviation {:.2%}, false positives {:.2%}"
+                    result._remarks["mixture"] = text.format(*compositions.errors(found, recipe))
+                own.write(result)
+            return gathered(results)
 
-        accounts, each = passes[0].accounts, self._job.enter(closing(rounds()))
-        accounts["scales_with"] |= {"reads again": "reads"}
+        accounts, each = first.accounts, self._job.enter(closing(rounds()))
+        accounts["scales_with"] |= dict.fromkeys(again if quantile else ["reads again"], "reads")
         name = f"MetaCache{'' if database.path else ' on the fly'}, {len(shares)} GPU(s)"
         # Without a loop, a wrong name in the settings is noticed before the work.
         graph = {"rounds": each} if quantile or not database.path else {"stages": next(each)}

@@ -21,7 +21,7 @@ from genstore.system.run import Run
 
 
 def score_calls(
-    calls: Run | PathLike,
+    calls: Run | ClassifyResult | PathLike,
     truth: PathLike | Mapping[str, int],
     *,
     taxonomy: PathLike,
@@ -34,7 +34,7 @@ def score_calls(
     sensitivity is `correct` over `findable`. A read whose true lineage lacks the rank is left out.
 
     Args:
-        calls: A run of `classify`, or a file with Kraken's first three columns.
+        calls: A run of `classify`, a sample's result, or a file with Kraken's first three columns.
         truth: Each read's taxid by its name, or a table of them. With 0, any call is wrong.
         taxonomy: One that has the true taxa too, as for `build_database`.
         database: Where a file of calls came from. Without it, every true taxon is findable.
@@ -42,13 +42,15 @@ def score_calls(
     catalogue: Catalogue | None = (
         None if database is None else ClassifyDatabase.open(database).catalogue
     )
-    if not isinstance(calls, Run):
+    if not isinstance(calls, Run | ClassifyResult):
         named: Iterable[tuple[str, int]] = _read_calls(calls)
-    elif isinstance(result := calls.result, ClassifyResult):
+    elif isinstance(result := calls.result if isinstance(calls, Run) else calls, ClassifyResult):
         named = zip(result._names(), result.taxids.tolist(), strict=True)
         catalogue = result._catalogue
     else:
-        raise ConfigError("calls are scored from a run of classify that has its result")
+        raise ConfigError(
+            "calls are scored from a run of classify with its result, or from result[sample]"
+        )
     outcomes = _outcomes(named, truth)
     listed = [] if catalogue is None else catalogue.genome_taxids
     taxids = {*listed, *(taxid for pair in outcomes for taxid in pair)} - {0}

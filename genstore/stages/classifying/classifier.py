@@ -1,6 +1,7 @@
 """One pass of reads through the chain: its stages, and what the host gathers from them."""
 
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -37,13 +38,28 @@ class _Passing(Counts):
     found: Any  # a `Found`, from the sketch on
 
 
+def calls_shelf() -> Shelf:
+    return Shelf(_KEPT_BYTES)
+
+
 class Classifier(Kernels):
-    """`result` fills as the stages run. Each read's line goes to `out`."""
+    """`results` fill as the stages run, one for each sample.
+
+    Args:
+        outs: Where each sample's lines go.
+        shelf: Where the calls are kept, if they are.
+    """
 
     def __init__(
-        self, search: Search, shares: Sequence[GpuShare], out: Output | None, keep_calls: bool
+        self,
+        search: Search,
+        shares: Sequence[GpuShare],
+        outs: Sequence[Output | None],
+        shelf: Shelf | None,
     ) -> None:
-        self._search, self._shares, self._out = search, shares, out
+        self._search, self._shares, self._outs = search, shares, outs
+        self._has_lines = any(outs)
+        self._owners: deque[int] = deque()  # the sample of each batch that is under way
         catalogue, taxonomy = search.database.catalogue, search.database.catalogue.taxonomy
         nodes = catalogue.genome_nodes[catalogue.sequence_genomes]
         self._places = Places(nodes, catalogue.sequence_lengths, search.targets.first_windows)
@@ -61,8 +77,7 @@ class Classifier(Kernels):
         )
         self._chain: Chain | None = None
         self._pieces = search.pieces(shares)
-        shelf = Shelf(_KEPT_BYTES) if keep_calls else None
-        self.result = ClassifyResult(search.database, shares, shelf)
+        self.results = [ClassifyResult(search.database, shares, shelf) for _ in outs]
 
     @property
     def accounts(self) -> dict[str, Any]:
@@ -88,8 +103,12 @@ class Classifier(Kernels):
             stages.append(Insertion(*counts).stage(gpu))
         return stages
 
-    def stages(self, name: str, batches: Iterable[Batch], tables: Chain | Turns) -> Stage:
-        """The last stage. The graph and the work are the same if the real tables take turns."""
+    def stages(self, name: str, samples: Iterable[Iterable[Batch]], tables: Chain | Turns) -> Stage:
+        """The last stage. The graph and the work are the same if the real tables take turns.
+
+        The samples' batches follow each other as one dataset, so the chain never runs dry.
+        """
+        batches = self._joined(samples)
         searched: Iterable[tuple[Batch, Found | None]] = ((batch, None) for batch in batches)
         if isinstance(tables, Turns):
             searched, self._pieces = tables.search(batches), tables.pieces
@@ -97,6 +116,12 @@ class Classifier(Kernels):
             self._chain = tables
         reads = Dataset(name, ((each, _nbytes_of(each[0])) for each in searched))
         return self._tables.stages(reads, self)
+
+    def _joined(self, samples: Iterable[Iterable[Batch]]) -> Iterator[Batch]:
+        for owner, batches in enumerate(samples):
+            for batch in batches:
+                self._owners.append(owner)
+                yield batch
 
     def fed_by(self, reads: Dataset | Stage, tables: Chain) -> Stage:
         self._chain = tables
@@ -136,13 +161,14 @@ class Classifier(Kernels):
         sketching, rule = self._search.database.parameters.sketching, self._search.querying.rule
         decided = calls.decide(tops, lengths, rule, sketching, self._places, self._tree)
         names = calls.names_of(batch[0], paired=len(batch) == 2)
-        lines = calls.lines_of(decided, names, *self._labels) if self._out else None
+        lines = calls.lines_of(decided, names, *self._labels) if self._has_lines else None
         return _Called(decided, names, lines)
 
     def receive(self, called: _Called) -> None:
-        self.result._add(called.calls, called.names)
-        if self._out is not None and called.lines is not None:
-            self._out.write(called.lines.data)
+        owner = self._owners.popleft() if self._owners else 0
+        self.results[owner]._add(called.calls, called.names)
+        if (out := self._outs[owner]) is not None and called.lines is not None:
+            out.write(called.lines.data)
 
 
 def _nbytes_of(batch: Batch) -> int:

@@ -8,7 +8,7 @@ from genstore.io.paths import PathLike, pinned
 from genstore.jobs import Dataset, Workers
 from genstore.kernels.formats.batches import records_of
 from genstore.sim.graph import Stage
-from genstore.stages.classifying.classifier import Classifier
+from genstore.stages.classifying.classifier import Classifier, calls_shelf
 from genstore.stages.classifying.cuda import choose_backend
 from genstore.stages.classifying.database import ClassifyDatabase
 from genstore.stages.classifying.placing import TableRoom, place
@@ -35,10 +35,10 @@ def classify(
     # Whether the tables fit is found out on the machine that the pipeline runs on.
     room = replace(TableRoom.of(SystemConfig()), nbytes=2**62)
     shares = place(opened, room, range(count, count + 1))
-    classifier = Classifier(search, shares, None, keep_calls=True)
+    classifier = Classifier(search, shares, [None], calls_shelf())
     tables = search.load(search.pieces(shares), choose_backend(backend, Workers(1)))
     last = classifier.fed_by(reads, tables)
     parse: Any = next(stage for stage in last.upstream() if stage.name == "parse")
     last = last.changed("parse", kernel=lambda batch: parse.kernel((records_of(batch), None)))
-    own = {"result": lambda: classifier.result, "files": pinned(database)}
+    own = {"result": lambda: classifier.results[0], "files": pinned(database)}
     return replace(last, accounts=classifier.accounts | own)

@@ -1,6 +1,7 @@
-"""What the classifier found out about a sample."""
+"""What the classifier found out about a sample, or about several."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from genstore.deferred import pd
 from genstore.errors import ConfigError, unknown
 from genstore.io import reports
+from genstore.io.sheets import MatrixRow, matrix_frame
 from genstore.io.shelf import Shelf
 from genstore.kernels.arrays import Bytes, Flags, Int64s
 from genstore.kernels.hashing.calls import CALL, Calls
@@ -41,8 +43,7 @@ class ClassifyResult(Result):
         self._reads, self._bases = (
             Assigned(*np.zeros((2, len(self._taxonomy)), np.int64)) for _ in range(2)
         )
-        self._sequence_nodes = self._catalogue.genome_nodes[self._catalogue.sequence_genomes]
-        self._paired = False
+        self._paired, self._name, self._rank = False, "sample", "species"
         self._preface: dict[str, str] = {}
         self._remarks: dict[str, str] = {}
         self._unfiltered: ClassifyResult | None = None
@@ -98,6 +99,10 @@ class ClassifyResult(Result):
         """
         rows = composition.rows(self._taxonomy, self._reads, rank)
         return pd.DataFrame(rows, columns=list(composition.COLUMNS))
+
+    def by_sample(self, rank: str | None = None) -> "pd.DataFrame":
+        """The reads of each taxon, as in `ClassifiedSamples.by_sample`, in one column."""
+        return ClassifiedSamples({self._name: self}).by_sample(rank)
 
     def mixture(self, expected: Recipe, rank: str = "species") -> Mixture:
         """The composition beside a recipe, such as `{"Bos taurus": 0.35, 9940: "65%"}`."""
@@ -158,7 +163,8 @@ class ClassifyResult(Result):
             self._batches.append((self._shelf.put(calls), self._shelf.put(names)))
         self._paired |= bool(len(calls) and calls["mate_length"][0] >= 0)
         # Two bins a node, of which the second is for reads that match its own genomes best.
-        bins = 2 * (calls["node"] + 1) + (self._sequence_nodes[calls["sequence"]] == calls["node"])
+        best = self._catalogue.genome_nodes[self._catalogue.sequence_genomes[calls["sequence"]]]
+        bins = 2 * (calls["node"] + 1) + (best == calls["node"])
         for (direct, own), weights in [(self._reads, None), (self._bases, _bases_of(calls))]:
             sums = np.bincount(bins, weights, 2 * len(direct) + 2)[2:].astype(np.int64)
             direct += sums[::2] + sums[1::2]
@@ -174,6 +180,7 @@ class ClassifyResult(Result):
         """This is the pass after the coverage filter."""
         self._unfiltered, self._removed = unfiltered, removed
         hit = unfiltered._covering()[0] > 0
+        del unfiltered._depths  # a count for each window is too much to keep for every sample
         self._remarks["coverage filter"] = (
             f"removed {(hit & removed).sum():,} of {hit.sum():,} genomes"
         )
@@ -248,11 +255,76 @@ class ClassifyResult(Result):
         if rows := composition.rows(self._taxonomy, self._reads, "species")[:_SPECIES_SHOWN]:
             listed = (f"{reports.one_cell(str(row[1]))} {row[-1]:.1%}" for row in rows)
             facts["most of them"] = ", ".join(listed)
+        return facts | self._table_facts() | self._remarks
+
+    def _table_facts(self) -> dict[str, str]:
         nbytes = show(sum(share.nbytes for share in self._shares), "B")
-        facts["hash tables"] = f"{nbytes} on {len(self._shares)} simulated GPU(s)"
+        text = f"{nbytes} on {len(self._shares)} simulated GPU(s)"
         if self._dropped:
-            facts["hash tables"] += f", less {self._dropped:,} locations past their feature's limit"
-        return facts | self._remarks
+            text += f", less {self._dropped:,} locations past their feature's limit"
+        return {"hash tables": text}
+
+
+class ClassifiedSamples(Result):
+    """What `classify` found in several samples. `result[name]` is one's own `ClassifyResult`."""
+
+    def __init__(self, results: Mapping[str, ClassifyResult]) -> None:
+        self._results, self._first = results, next(iter(results.values()))
+
+    def __getitem__(self, name: str) -> ClassifyResult:
+        if name not in self._results:
+            raise unknown("sample", name, self._results)
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def samples(self) -> "pd.DataFrame":
+        """A row for each sample: its reads or pairs, and how many of them have a call."""
+        rows = [(result.total, result.classified) for result in self._results.values()]
+        return pd.DataFrame(rows, pd.Index(list(self), name="sample"), ["reads", "classified"])
+
+    def by_sample(self, rank: str | None = None) -> "pd.DataFrame":
+        """The reads of each taxon in each sample, at the job's `rank` unless another is given.
+
+        The last two rows have no taxid. They hold the reads whose call lies in no taxon of that
+        rank, and those with no call, so that a column sums to the sample's reads.
+        """
+        return matrix_frame(*self._matrix(rank))
+
+    def _matrix(self, rank: str | None = None) -> tuple[list[str], list[MatrixRow], str]:
+        tree, results = self._first._taxonomy, self._results.values()
+        rank = self._first._rank if rank is None else rank
+        at_rank, rank = tree.at_rank(rank), rank.strip().lower()
+        counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * len(results))
+        for column, result in enumerate(results):
+            for node in np.flatnonzero(result._reads.direct):
+                counts[int(at_rank[node])][column] += int(result._reads.direct[node])
+        nodes = sorted(counts.keys() - {-1}, key=lambda node: (-sum(counts[node]), node))
+        rows: list[MatrixRow] = [(int(tree.taxids[n]), tree.names[n], *counts[n]) for n in nodes]
+        rows.append((None, f"above {rank}", *counts[-1]))
+        rows.append((None, "unclassified", *(r.total - r.classified for r in results)))
+        return list(self), rows, rank
+
+    def table(self) -> "pd.DataFrame":
+        return self.by_sample()
+
+    def metrics(self) -> dict[str, float]:
+        return {"classified": sum(result.classified for result in self._results.values())}
+
+    def facts(self) -> dict[str, str]:
+        total, called = sum(r.total for r in self._results.values()), self.metrics()["classified"]
+        facts = {"samples": f"{len(self):,}", "reads or pairs": f"{total:,}"}
+        facts["classified"] = f"{called:,} ({called / max(total, 1):.2%})"
+        facts |= self._first._table_facts()
+        for topic, text in self._first._remarks.items():
+            same = all(result._remarks[topic] == text for result in self._results.values())
+            facts[topic] = text if same else "differs by sample"
+        return facts
 
 
 def _bases_of(calls: Calls) -> Any:

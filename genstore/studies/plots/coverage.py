@@ -4,6 +4,7 @@ import numpy as np
 
 from genstore.deferred import Figure
 from genstore.errors import ConfigError
+from genstore.stages.classifying.result import ClassifyResult
 from genstore.studies.plots import style
 from genstore.system.run import Run
 
@@ -11,21 +12,24 @@ _BINS = 300
 _MOST_GENOMES = 30
 
 
-def plot_coverage(run: Run, genomes: list[str] | None = None) -> "Figure":
+def plot_coverage(run: Run | ClassifyResult, genomes: list[str] | None = None) -> "Figure":
     """Each genome's share of covered windows, and beside it where along the genome they lie.
 
     A genome that is present is covered evenly, and a false one in a few places.
 
     Args:
-        run: From `classify`.
+        run: From `classify`; or of several samples, `run.result[sample]`.
         genomes: Their names. By default, the 30 with the most reads.
     """
-    if not hasattr(run.result, "coverage"):
-        raise ConfigError("coverage is plotted from a run of classify that has its result")
-    table = run.result.coverage.set_index("genome")
+    result = run.result if isinstance(run, Run) else run
+    if not hasattr(result, "coverage"):
+        raise ConfigError(
+            "coverage is plotted from a run of classify with its result, or from result[sample]"
+        )
+    table = result.coverage.set_index("genome")
     if genomes is None:
         genomes = list(table[table.reads > 0].nlargest(_MOST_GENOMES, "reads").index)
-    depths = {name: run.result.depth(name) for name in np.atleast_1d(genomes).tolist()}
+    depths = {name: result.depth(name) for name in np.atleast_1d(genomes).tolist()}
     table = table.loc[list(depths)].sort_values("coverage")
 
     titles = ["Windows covered", "Covered windows along the genome"]
