@@ -45,7 +45,7 @@ def read_sheet(path: PathLike) -> dict[str, tuple[list[Path], list[Path] | None]
     last: dict[str, Row] = {}
     for row in _rows(sheet, start, delimiter, columns):
         try:
-            name, sides = label(row.cells["sample"]), _sides(row)
+            name, sides = label(row.cells["sample"].replace("\u00a0", " ")), _sides(row)
             if not name:
                 raise ConfigError("the sample has no name")
             files = {side: _located(row.cells[column], path) for side, column in sides.items()}
@@ -98,7 +98,7 @@ def _rows(sheet: Sheet, start: int, delimiter: str, columns: Mapping[str, int]) 
         row = row_of(line, cells := [cell.strip() for cell in record])
         if not any(cells) or cells == titles:
             continue
-        if cells[0].startswith("#"):
+        if cells[0].startswith(("#", "```")):
             leave_out(row, "starts with #")
         elif any(cells[(width := len(titles or columns)) :]):
             raise row.error(
