@@ -23,10 +23,8 @@ def main(data: Path, scratch: Path, repeats: int) -> None:
             if name == "suffix_array":
                 small.write_bytes(job.input.read_bytes()[: job.input.stat().st_size // 10])
                 tenfold(job, "ordinary", small, job.input, [])
-            elif name in ("em", "profile"):
+            elif name == "em":
                 tenfold(job, "ordinary", job.input, copies(job.input, 10, large), BUDGET)
-                if name == "profile":
-                    tenfold(job, "with its default memory", job.input, large, [])
             else:
                 tenfold(job, "ordinary", first_tenth(job.input, small), job.input, BUDGET)
             if name == "map_reads":  # which adds only minimap2 to the filters

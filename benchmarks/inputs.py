@@ -1,5 +1,6 @@
 """Larger, smaller and plainer inputs, made from the data's files."""
 
+import gzip
 import itertools
 import shutil
 from pathlib import Path
@@ -23,5 +24,5 @@ def first_tenth(fastq: Path, target: Path) -> Path:
 
 def letters(fasta: Path) -> bytes:
     """Its sequences joined, in upper case."""
-    with fasta.open("rb") as lines:
+    with (gzip.open if fasta.suffix == ".gz" else open)(fasta, "rb") as lines:
         return b"".join(line.strip().upper() for line in lines if not line.startswith(b">"))

@@ -120,8 +120,12 @@ def build(data: Path, scratch: Path) -> Job:
 
 
 def profile(data: Path, scratch: Path) -> Job:
-    database, reads, out = scratch / "profile.db", data / "meta/reads.fq", scratch / "meta.cami"
+    database, out, peers = scratch / "profile.db", scratch / "meta.cami", {}
+    reads = copies(data / "meta/reads.fq", 5, scratch / "five.fq")
     run(_build(data, data / "genomes", "profile", database))
+    if shutil.which("sylph"):
+        run(["sylph", "sketch", "-g", *data.glob("genomes/*"), "-o", scratch / "sylph"])
+        peers["sylph"] = ["sylph", "profile", scratch / "sylph.syldb", reads, "-t", "2"]
 
     def check() -> None:
         found = set(map(int, re.findall(r"^(\d+)\tspecies\t", out.read_text(), re.MULTILINE)))
@@ -130,10 +134,10 @@ def profile(data: Path, scratch: Path) -> Job:
         assert found <= set(truth.species_taxid[truth.reads > 0])
 
     return Job(
-        "profile `meta`, `--abundance stats`",
+        "profile five copies of `meta`",
         reads,
-        lambda reads: [*GENSTORE, "profile", database, reads, "--abundance", "stats", "-o", out],
-        {"kmc -k60 -ci1": ["kmc", "-k60", "-ci1", "-t2", reads, scratch / "kmc", scratch]},
+        lambda reads: [*GENSTORE, "profile", database, reads, "-o", out],
+        peers,
         check,
     )
 

@@ -13,7 +13,7 @@ from benchmarks.timing import GENSTORE, run
 MOST_L1, LEAST_READS = 0.15, 900
 VIRUS_BYTES = 100_000
 RANDOM_COMMUNITIES = 20
-METHODS = [("default", "map"), ("default", "stats"), ("paper", "map")]
+METHODS = [("default", "stats"), ("default", "map"), ("paper", "map")]
 
 # Each is the options of `simulate_reads`, and the reads of each genome. `NAME@0.92` is a relative
 # of that identity, made by substitutions; from 0.95 up it counts as the same species.
@@ -124,7 +124,7 @@ class Genomes:
             return self.paths[name]
         bases, random = np.frombuffer(self.bases(name), np.uint8).copy(), np.random.default_rng(0)
         acgt = np.frombuffer(b"ACGT", np.uint8)
-        changed = (random.random(len(bases)) > float(identity or 1)) | ~np.isin(bases, letters)
+        changed = (random.random(len(bases)) > float(identity or 1)) | ~np.isin(bases, acgt)
         codes = np.searchsorted(acgt, bases[changed]) + random.integers(1, 4, changed.sum())
         bases[changed] = acgt[codes % 4]
         (scratch / "relative.fa").write_bytes(b">relative\n" + bases.tobytes() + b"\n")

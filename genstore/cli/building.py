@@ -18,11 +18,11 @@ def add_build(command: argparse.ArgumentParser) -> None:
     add("-o --out DB")
     add("--dry-run", "print the table of genomes as CSV, and build nothing", action="store_true")
     add("--preset default|paper", "paper: the published settings")
-    add("--k -k K", "the length of a k-mer (profile: 60,50,40,30; classify: 16)")
+    add("--k -k K", "the length of a k-mer (profile: 25, paper 60,50,40,30; classify: 16)")
+    add("--add-to DB", "start from this database, which may be the output too")
     add = adder(command, "for classify")
     add_sketching(add)
     add("--partitions N", "of whole sequences; --memory may call for more")
-    add("--add-to DB", "start from this database, which may be the output too")
     add_backend(add)
     add_limits(command)
 
@@ -36,7 +36,7 @@ def add_sketching(add: Any) -> None:
     add("--window BASES", "default: 127")
     add(
         "--sketch-size N",
-        "the k-mers that stand for a window (default: 16); to profile, for a genome (10000)",
+        "the k-mers that stand for a window (default: 16); to profile, for a genome",
     )
     add("--max-locations N", "of a feature in a partition (default: 254)")
 

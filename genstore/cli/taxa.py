@@ -4,32 +4,27 @@ import argparse
 
 import genstore
 from genstore.cli.commands import Options, simulate
-from genstore.cli.options import add_interleaved, add_simulating, adder
+from genstore.cli.options import add_sample, add_simulating, adder
 from genstore.errors import ConfigError
 
 
 def add_profile(command: argparse.ArgumentParser) -> None:
     add = adder(command)
     add("database DB", "from `genstore build --for profile`")
-    add(
-        "reads READS",
-        "FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
-        nargs="?",
-        default=None,
-    )
-    add("reads2 READS2", "the second mates", nargs="?", default=None)
+    add_sample(command, sheet=True)
     add(
         "--sample",
         "in place of READS, once for each sample: all share one pass over the database",
-        dest="samples",
+        dest="named",
         action="append",
         nargs="+",
         metavar=("NAME READS", "READS2"),
     )
-    add_interleaved(command)
-    add("--abundance map|stats", "place the reads (default), or use k-mer counts")
-    add("-o --out OUT", "a CAMI profile; - is standard output", required=True)
+    add("--abundance map|stats", "align every read, or a weighted share (default; paper: map)")
+    add("-o --out OUT", "a CAMI profile; - is standard output")
     add("--table CSV", "a row for each species, with the evidence")
+    add("--candidates CSV", "a row for each genome with a hit, and why it was or was not called")
+    add("--matrix CSV", "the abundance of each species in each sample")
     add("--kreport FILE", "a Kraken-style report; {sample} stands for its name")
     add("--krona FILE", "text for ktImportText, likewise")
     add("--preset default|paper", "default: the one that DB was built with")
@@ -45,9 +40,13 @@ def add_profile(command: argparse.ArgumentParser) -> None:
 
 
 def profile(options: Options) -> None:
-    samples = options.pop("samples", [])
-    if bool(samples) == (options["reads"] is not None):
-        raise ConfigError("give either READS, or --sample NAME READS [READS2] for each sample")
+    samples = options.pop("named", [])
+    if bool(samples) + (options["reads"] is not None) + ("samples" in options) != 1:
+        raise ConfigError(
+            "give either READS, or --samples SHEET, or --sample NAME READS [READS2] for each sample"
+        )
+    if not options.keys() & {"out", "table", "candidates", "matrix", "kreport", "krona"}:
+        raise ConfigError("name an output, such as -o PROFILE or --table CSV")
     if samples:
         if any(len(sample) not in (2, 3) for sample in samples):
             raise ConfigError("--sample takes a name, a file of reads, and perhaps their mates")

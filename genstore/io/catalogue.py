@@ -9,8 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from genstore.errors import InputError
 from genstore.io.container import pack_texts, unpack_texts
 from genstore.io.lines import as_text
+from genstore.io.paths import PathLike
 from genstore.io.taxonomy import Taxonomy
 from genstore.kernels.arrays import Int32s, Int64s
 
@@ -47,6 +49,12 @@ class Catalogue:
         species = self.taxonomy.named_species()[self.genome_nodes]
         return np.where(species >= 0, species, len(self.taxonomy) + np.arange(len(species)))
 
+    @cached_property
+    def reported_nodes(self) -> Int32s:
+        """Each genome's species, or its own taxon if that is under none."""
+        species = self.taxonomy.at_rank("species")[self.genome_nodes]
+        return np.where(species >= 0, species, self.genome_nodes)
+
     def joined(self, added: "Catalogue", ids: Mapping[int, int]) -> "Catalogue":
         """With more genomes after these. `ids` is as for `Taxonomy.joined`."""
         taxonomy = self.taxonomy.joined(added.taxonomy, ids)
@@ -63,6 +71,12 @@ class Catalogue:
             np.append(self.sequence_genomes, added.sequence_genomes + len(self.genome_names)),
             np.append(self.sequence_lengths, added.sequence_lengths),
         )
+
+    def refuse_any_of(self, added: "Catalogue", path: PathLike) -> None:
+        """A genome that a database has already would count twice."""
+        held = self.identities()
+        if twice := [held[each] for each in added.identities() if each in held]:
+            raise InputError(path, f"it has a genome named {min(twice)!r} already")
 
     def identities(self) -> dict[object, str]:
         """Each genome's name, under what it is told by: its file's name, and its sequences."""

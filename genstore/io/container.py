@@ -33,6 +33,7 @@ _MAGIC = SIGNATURE + b"\r\n\x1a\n\0\0\0"
 _FOOTER = struct.Struct(f"<QQ{len(_MAGIC)}s")
 _ALIGNMENT = 64
 _CHECKED_AT_ONCE = 2**22
+_BLOCK_BYTES = 2**16
 _REMEDY = "build it again with `genstore index` or `genstore build`"
 
 
@@ -57,6 +58,25 @@ class ContainerWriter:
             "xxh3": checksum.hexdigest(),
         }
 
+    def add_in_blocks(self, name: str, dtype: Any, pieces: Iterable[NDArray[Any]]) -> None:
+        """With a checksum for each block, so that `Container.part` reads no more than it needs."""
+        checksums, block, filled = [], _hasher(), 0
+
+        def noted(piece: NDArray[Any]) -> NDArray[Any]:
+            nonlocal filled
+            piece = np.ascontiguousarray(piece, np.dtype(dtype).newbyteorder("<"))
+            data = piece.view(np.uint8).data
+            while data:
+                block.update(head := data[: _BLOCK_BYTES - filled])
+                data, filled = data[len(head) :], (filled + len(head)) % _BLOCK_BYTES
+                if not filled:
+                    checksums.append(block.intdigest())
+                    block.reset()
+            return piece
+
+        self.add(name, dtype, map(noted, pieces))
+        self.add(f"{name}_checksums", np.uint64, [np.array([*checksums, block.intdigest()], "u8")])
+
     def add_all(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         for name, array in arrays.items():
             self.add(name, array.dtype, [array])
@@ -80,7 +100,7 @@ class ContainerWriter:
 
 @dataclass(frozen=True)
 class Container:
-    """`arrays` have been checked. The others are reached through `checked` and `scan`."""
+    """`arrays` have been checked. The others are reached through `checked`, `part` and `scan`."""
 
     path: PathLike
     kind: str
@@ -96,6 +116,21 @@ class Container:
                 raise _damaged(self.path)
             self.arrays[name] = array
         return self.arrays[name]
+
+    def length(self, name: str) -> int:
+        return len(self._unchecked[name][0])
+
+    def part(self, name: str, start: int, end: int) -> NDArray[Any]:
+        """A copy of a slice of an array that was stored in blocks."""
+        array, checksums = self._unchecked[name][0], self.arrays[f"{name}_checksums"]
+        size = _BLOCK_BYTES // array.itemsize
+        first, last = start // size, -(-end // size)
+        copied = (mapped := array[first * size : last * size]).copy()
+        let_go(mapped)
+        for block, checksum in enumerate(checksums[first:last].tolist()):
+            if _hasher(copied[block * size :][:size].data).intdigest() != checksum:
+                raise _damaged(self.path)
+        return copied[start - first * size : end - first * size]
 
     def scan(self, name: str, edges: Iterable[int]) -> Iterator[NDArray[Any]]:
         """The slices between edges that span an array. Damage is raised after the last of them."""
@@ -188,7 +223,7 @@ def _checksum(array: NDArray[Any]) -> str:
     return digest.hexdigest()
 
 
-def _hasher(data: bytes = b"") -> "xxh3_64":
+def _hasher(data: bytes | memoryview = b"") -> "xxh3_64":
     import xxhash  # `selftest` imports this module without it
 
     return xxhash.xxh3_64(data)

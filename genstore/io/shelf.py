@@ -102,9 +102,10 @@ class Bins:
         """Bin `i` gets `rows[bounds[i] : bounds[i + 1]]`."""
         self._runs.append((self._shelf.put(rows), np.asarray(bounds)))
 
-    def __getitem__(self, i: int) -> Array:
-        """The rows of a bin, in the order in which they came."""
-        pieces = [rows[at[i] : at[i + 1]].view(np.uint8) for rows, at in self._runs]
+    def __getitem__(self, bins: int | range) -> Array:
+        """The rows of a bin or of several, run by run in the order in which they came."""
+        first, end = (bins.start, bins.stop) if isinstance(bins, range) else (bins, bins + 1)
+        pieces = [rows[at[first] : at[end]].view(np.uint8) for rows, at in self._runs]
         # As bytes, because numpy joins records a field at a time.
         joined: Array = np.concatenate([np.empty(0, np.uint8), *pieces]).view(self._dtype)
         return joined

@@ -68,7 +68,7 @@ class Budget:
         """How much of what can spill should stay in memory."""
         return int(self.room * _SHELF_SHARE)
 
-    def shelf(self) -> Shelf:
+    def shelf(self, most_bytes: int = 2**62) -> Shelf:
         """A shelf whose share of the room is taken for good."""
-        self._held += (allowance := self.shelf_bytes)
+        self._held += (allowance := min(most_bytes, self.shelf_bytes))
         return Shelf(allowance)

@@ -15,7 +15,7 @@ from genstore.jobs import Job, Limits, task
 
 # For each kind, the module whose `builder` makes it, and the options that this takes.
 _BUILDERS = {
-    "profile": ("profiling.build", {"k", "sketch_size"}),
+    "profile": ("profiling.build", {"k", "sketch_size", "add_to", "executor"}),
     "classify": (
         "classifying.building",
         {
@@ -88,16 +88,17 @@ def build_database(
         taxonomy: A folder with NCBI's dump, or a table of GTDB lineages.
         taxids: A table with a file's or a sequence's name, and its taxid.
         preset: "default", or "paper" for the published settings.
-        k: The length of a k-mer. To profile: up to 64, or a list of every k for the sketches.
+        k: The length of a k-mer. To profile: up to 32 in the compact layout. A k up to 64, a
+            list of every k for the sketches, or a `sketch_size` asks for the published layout.
         window: To classify: the bases in a window, at most 128.
         sketch_size: To profile: the least k-mers in a genome's sketch. To classify: the k-mers
             that stand for a window, at most 32.
         max_locations: To classify: the most locations that a feature keeps in a partition.
         partitions: To classify: how many partitions, as far as whole sequences allow. `memory` may
             call for more.
-        add_to: To classify: a database whose genomes come first. It may be `out` too.
-        executor: To classify: a `concurrent.futures.Executor` or a Dask client to build the
-            partitions on. Its workers must see the genomes' files.
+        add_to: A database whose genomes come first. It may be `out` too.
+        executor: A `concurrent.futures.Executor` or a Dask client to build on. Its workers must
+            see the genomes' files.
         backend: To classify: "cpu", "cuda", or "auto" for a GPU if one is usable.
 
     Returns:

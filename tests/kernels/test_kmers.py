@@ -5,14 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from genstore.kernels.sequences.overlaps import without_overlap
 from genstore.kernels.streaming import counting, kmers
-from genstore.kernels.streaming.intersection import intersect, locate
+from genstore.kernels.streaming.intersection import intersect
 from genstore.kernels.streaming.kmers import BINS
-from genstore.kernels.streaming.read_starts import HASH_BITS, first_kmers
 from genstore.stages.profiling.store import KmerStore, Room, parts
-from genstore.testing.reference import reverse_complement
-from tests.helpers import as_sequences, dna, mutate, random_dna
+from tests.helpers import as_sequences, dna, random_dna
 from tests.kmers import packed, spelled
 from tests.reference import kmers as reference
 
@@ -68,32 +65,3 @@ def test_the_intersection_equals_the_reference(seed, queried, stored, shared):
     queries, database = (sorted(set(rng.sample(pool, count))) for count in (queried, stored))
     found = intersect(packed(queries), packed(database))
     assert found.tolist() == reference.intersect(queries, database)
-    places = {kmer: i for i, kmer in enumerate(database)}
-    assert locate(packed(queries), packed(database)).tolist() == [
-        places.get(q, -1) for q in queries
-    ]
-
-
-@given(st.lists(dna(100), max_size=20), KS)
-def test_first_kmers_equal_the_reference_and_a_limit_keeps_the_least_hashes(texts, k):
-    starts = first_kmers(as_sequences(texts), k, 2**HASH_BITS)
-    assert spelled(starts[["high", "low"]], k) == reference.first_kmers(texts, k)
-    half = first_kmers(as_sequences(texts), k, limit := 2 ** (HASH_BITS - 1))
-    assert half.tolist() == starts[starts["hash"] < limit].tolist()
-
-
-@given(dna(150), st.integers(0, 150), st.integers(0, 150), KS, st.integers(0, 99))
-def test_mates_are_cut_as_the_reference_cuts_them(fragment, one, two, k, seed):
-    first = mutate(fragment[:one], 0.02, random.Random(seed))
-    second = reverse_complement(fragment)[:two]
-    cut = without_overlap(as_sequences(["ACGT", first]), as_sequences(["TT", second]), k)
-    assert cut.lengths.tolist() == [2, len(reference.without_overlap(first, second, k))]
-
-
-@pytest.mark.parametrize("length", [150, 170, 240, 241, 400])
-def test_a_pair_gives_each_kmer_of_its_fragment_once(length):
-    fragment = random_dna(length, length)
-    first, second = fragment[:150], reverse_complement(fragment)[:150]
-    kept = without_overlap(as_sequences([first]), as_sequences([second]), 60).lengths[0]
-    once = dict.fromkeys(reference.count([first, second], 60), 1)
-    assert reference.count([first, second[:kept]], 60) == once

@@ -2,7 +2,6 @@ import numpy as np
 from hypothesis import given, strategies as st
 
 from genstore.kernels.streaming import sketch_streaming
-from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.sketch_streaming import Held, Tables
 from tests.helpers import dna
 from tests.kmers import packed, spelled
@@ -73,11 +72,3 @@ def test_low_complexity_equals_the_reference(text, k):
     kmers = list(reference_kmers.count([text], k))
     flags = sketch_streaming.low_complexity(packed(kmers), k)
     assert flags.tolist() == [reference.low_complexity(kmer) for kmer in kmers]
-
-
-@given(st.dictionaries(KMERS, st.integers(1, 5000)), st.integers(8, 32), st.integers(1, 3))
-def test_agreement_equals_the_reference(counts, stem, every):
-    kmers = sorted(counts)
-    counted = Counted(packed(kmers), np.array([counts[kmer] for kmer in kmers], np.int64))
-    found = sketch_streaming.agreement(counted, np.arange(0, len(kmers), every), stem)
-    assert found == reference.agreement(counts, kmers[::every], stem)

@@ -19,6 +19,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("joined")
     for kind in ("classify", "profile"):
         gs.build_database(GENOMES, kind=kind, taxonomy=TAXONOMY, out=folder / kind)
+    gs.build_database(
+        GENOMES, kind="profile", preset="paper", taxonomy=TAXONOMY, out=folder / "paper"
+    )
     for genome, name, count in [(HUMAN, "human", 3000), (LAMBDA, "lambda", 1000)]:
         gs.simulate_reads(genome, folder / f"{name}.fq", kind="short", count=count)
     return folder
@@ -124,8 +127,8 @@ def test_a_failure_in_either_half_leaves_nothing_and_spoils_no_input(folder, rea
     with pytest.raises(gs.GenstoreError, match="would overwrite"):
         gs.classify_depleted(host, database, reads, **options, kreport=host)
     with pytest.raises(gs.InputError, match="none of the genomes has"):
-        gs.classify_candidates(folder / "profile", [BEES], reads, taxonomy=TAXONOMY, out=out)
-    with pytest.raises(gs.InputError, match="read twice"):
+        gs.classify_candidates(folder / "paper", [BEES], reads, taxonomy=TAXONOMY, out=out)
+    with pytest.raises(gs.InputError, match="more than once"):
         gs.classify_candidates(folder / "profile", GENOMES, "-", taxonomy=TAXONOMY, out=out)
     assert list(tmp_path.iterdir()) == [host]
 

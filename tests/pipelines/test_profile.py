@@ -3,15 +3,13 @@ import random
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import genstore as gs
 from genstore.cli import main
 from genstore.io.reports import read_cami
-from genstore.pipelines.profiling import duplicates
-from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.database import open_database
 from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
 from tests.kmers import spelled
@@ -154,10 +152,12 @@ def test_long_noisy_reads(folder, tmp_path, abundance):
     assert abundances(run).to_dict() == pytest.approx({HOST: 0.75, THIN: 0.25}, abs=0.05)
 
 
-def test_statistics_on_very_noisy_reads_come_with_a_warning(folder, tmp_path):
-    reads = write_fastq(tmp_path / "r.fq", reads_of(GENOMES[PHAGE], 80, 0, 2000, 0.06))
-    with pytest.warns(gs.GenstoreWarning, match="choose abundance 'map'"):
-        assert gs.profile(folder / "db", reads, abundance="stats").result.taxids == [PHAGE]
+def test_short_noisy_and_ordinary_reads_may_be_pooled(folder, tmp_path):
+    reads = reads_of(GENOMES[PHAGE], 20, 0, 2000, 0.1) + reads_of(GENOMES[THIN], 2, length=35)
+    pooled = write_fastq(tmp_path / "r.fq", reads + reads_of(GENOMES[SISTER], 5))
+    species = gs.profile(folder / "db", pooled).result.species.set_index("taxid")
+    assert species.depth.to_dict() == pytest.approx({PHAGE: 20, SISTER: 5, THIN: 2}, rel=0.25)
+    assert species.identity.min() > 0.99
 
 
 def test_overlapping_mates_do_not_make_a_thin_genome_look_like_a_piece(folder, tmp_path):
@@ -191,24 +191,13 @@ def test_duplicates_do_not_pass_for_depth_nor_depth_for_duplicates(folder, tmp_p
     assert species.depth[HOST] == pytest.approx(depths[HOST] / (1 - share), rel=0.15)
 
 
-def test_the_sample_of_read_starts_is_bounded_and_the_same_in_any_order():
-    starts = np.zeros(200_000, duplicates.START)
-    starts["high"] = starts["hash"] = np.random.default_rng(0).integers(0, 2**32, len(starts))
-    whole, pieces = duplicates.Starts(), duplicates.Starts()
-    whole.add(starts)
-    for piece in np.array_split(starts[::-1], 7):
-        pieces.add(piece)
-    assert 10_000 < len(whole.counted().kmers) < 40_000
-    assert whole.counted().kmers.tolist() == pieces.counted().kmers.tolist()
-
-
 @pytest.mark.parametrize(("k", "least", "most"), [(60, 1, None), (64, 2, None), (21, 2, 5)])
 def test_each_step_leaves_the_kmers_that_the_reference_does(folder, tmp_path, k, least, most):
     genome, taxa = GENOMES[PHAGE], {"taxonomy": folder / "taxonomy"}
     (fasta := tmp_path / "g.fa").write_text(f">g|kraken:taxid|{PHAGE}\n{genome}\n")
-    gs.build_database(fasta, kind="profile", out=tmp_path / "db", k=k, **taxa)
+    gs.build_database(fasta, kind="profile", out=tmp_path / "db", k=k, sketch_size=10_000, **taxa)
     stored = reference.count([genome], k)
-    assert spelled(*ProfileDatabase(tmp_path / "db").scan([range(4096)]), k) == list(stored)
+    assert spelled(*open_database(tmp_path / "db").scan([range(4096)]), k) == list(stored)
 
     texts = reads_of(genome, 4, error=0.01)
     counts = reference.count(texts, k)
@@ -287,7 +276,7 @@ def test_scores():
 
 
 @pytest.mark.parametrize(
-    ("texts", "warning"), [([], "holds no reads"), (["ACGT" * 9], "build with a smaller k")]
+    ("texts", "warning"), [([], "holds no reads"), (["ACGT" * 6], "build with a smaller k")]
 )
 def test_a_sample_without_kmers_has_an_empty_profile(folder, tmp_path, texts, warning):
     with pytest.warns(gs.GenstoreWarning, match=warning):

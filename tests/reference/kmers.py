@@ -17,21 +17,3 @@ def count(texts, k):
 def intersect(queries, database):
     stored = set(database)
     return [i for i, kmer in enumerate(queries) if kmer in stored]
-
-
-def without_overlap(first, second, k, seed=16):
-    """The second mate, up to its last k-mer that reaches past the end of the first."""
-    first, plain = (normalise(mate).replace("N", "A") for mate in (first, second))
-    if len(first) < max(k, 2 * seed):
-        return second
-    tail = reverse_complement(first)
-    for start in range(len(second) - seed + 1):
-        for skipped in (0, seed):
-            if plain[start : start + seed] == tail[skipped : skipped + seed]:
-                return second[: start - skipped + k - 1] if start > skipped else ""
-    return second
-
-
-def first_kmers(texts, k):
-    firsts = (normalise(text)[:k] for text in texts if len(text) >= k)
-    return [kmer for kmer in firsts if "N" not in kmer and kmer <= reverse_complement(kmer)]

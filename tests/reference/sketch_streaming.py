@@ -48,13 +48,3 @@ def look_up(root, queries, levels, genomes):
 def low_complexity(kmer):
     triplets = Counter(kmer[i : i + 3] for i in range(len(kmer) - 2))
     return sum(math.comb(n, 2) for n in triplets.values()) / (len(kmer) - 3) > 2
-
-
-def agreement(counts, queries, stem):
-    agreeing = whole = 0
-    for kmer in queries:
-        total = sum(n for other, n in counts.items() if other[:stem] == kmer[:stem])
-        if total > 1:
-            whole += (weight := 1024 * counts[kmer] // total)
-            agreeing += weight * (counts[kmer] - 1) // (total - 1)
-    return agreeing, whole

@@ -124,6 +124,13 @@ def _trailing_ones(typing_context: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _leading_zeros(typing_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate
+
+
 if TYPE_CHECKING:
 
     def find_byte(array: Any, start: int, end: int, byte: int) -> int:
@@ -144,7 +151,11 @@ if TYPE_CHECKING:
     def trailing_ones(bits: int) -> int:
         """How many of the lowest bits are set."""
 
+    def leading_zeros(bits: Any) -> int:
+        """How many of the highest of 64 bits are clear."""
+
 else:
     find_byte, prefetch = intrinsic(_find_byte), intrinsic(_prefetch)
     block_within, copy_block = intrinsic(_block_within), intrinsic(_copy_block)
     sort_words, trailing_ones = intrinsic(_sort_words), intrinsic(_trailing_ones)
+    leading_zeros = intrinsic(_leading_zeros)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.arrays import Bytes, Int64s, UInt32s
 from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, unsigned
 
 AMBIGUOUS = 4
@@ -48,6 +48,25 @@ def pack(text: Bytes) -> Bytes:
     packed = np.zeros((len(text) + 3) // 4, np.uint8)
     _pack(text, packed)
     return packed
+
+
+def unpack(packed: Bytes) -> Bytes:
+    """The letters of packed bases, four for each byte."""
+    fours = np.empty(len(packed), "<u4")
+    _unpack(packed, fours)
+    return fours.view(np.uint8)
+
+
+@kernel
+def _unpack(packed: Bytes, fours: UInt32s) -> None:
+    letters = np.uint32(0x54474341)  # A, C, G and T, from the lowest byte
+    for i in indices(len(packed)):
+        four = np.uint32(0)
+        for j in range(4):
+            four = np.uint32(
+                four | (letters >> np.uint32(8 * (packed[i] >> 2 * j & 3)) & 255) << 8 * j
+            )
+        fours[i] = four
 
 
 @kernel

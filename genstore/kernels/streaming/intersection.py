@@ -22,13 +22,6 @@ def intersect(queries: Kmers, database: Kmers, allocate: Allocator = np.empty) -
     return found[: _intersect(queries, _read_only(database), found)]
 
 
-def locate(queries: Kmers, kmers: Kmers) -> Int64s:
-    """The index of each of a few queries among sorted k-mers, or -1. Costs a binary search each."""
-    found = np.empty(len(queries), np.int64)
-    _locate(queries, _read_only(kmers), found)
-    return found
-
-
 def _read_only(kmers: Kmers) -> Kmers:
     """As a stored database is, so that numba compiles one version for both."""
     view = kmers.view()
@@ -78,18 +71,3 @@ def _intersect(queries: Kmers, database: Kmers, found: Int64s) -> int:
         found[count] = i
         count += unsigned((database[at]["high"] ^ high) | (database[at]["low"] ^ low) == 0)
     return signed(count)
-
-
-@kernel
-def _locate(queries: Kmers, kmers: Kmers, found: Int64s) -> None:
-    for i in range(len(queries)):
-        high, low = queries[i]["high"], queries[i]["low"]
-        at, end = 0, len(kmers)
-        while at < end:
-            middle = (at + end) // 2
-            if precedes(kmers[middle]["high"], kmers[middle]["low"], high, low):
-                at = middle + 1
-            else:
-                end = middle
-        is_there = at < len(kmers) and kmers[at]["high"] == high and kmers[at]["low"] == low
-        found[i] = at if is_there else -1

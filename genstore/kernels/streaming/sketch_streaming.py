@@ -12,7 +12,6 @@ import numpy as np
 
 from genstore.kernels.arrays import Flags, Int64s, UInt32s, UInt64s
 from genstore.kernels.compiling.jit import inlined, kernel, signed, unsigned
-from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.kmers import Kmers, precedes, prefix_mask
 
 _DUST_LEVEL = 2  # the mean pairs of equal triplets for each base, above which DUST masks
@@ -226,27 +225,3 @@ def _scan(
                     )
                     last_credited[shorter, genome] = cursors[0, shorter]
     return count
-
-
-@kernel
-def agreement(counted: Counted, queries: Int64s, stem: int) -> tuple[int, int]:
-    """How often a read that starts as one of these k-mers does, for `stem` bases, ends as it does.
-
-    Returns the agreeing weight and the whole weight. A k-mer weighs at most 1,024 however deep it
-    is, and in whole numbers, so that sums do not depend on how the k-mers were divided.
-    """
-    kmers, counts = counted
-    mask, agreeing, whole, end, total = prefix_mask(stem)[0], 0, 0, 0, 0
-    for query in queries:
-        if query >= end:
-            start = end = query
-            while start and (kmers[start - 1]["high"] ^ kmers[query]["high"]) & mask == 0:
-                start -= 1
-            while end < len(kmers) and (kmers[end]["high"] ^ kmers[query]["high"]) & mask == 0:
-                end += 1
-            total = counts[start:end].sum()
-        if total > 1:
-            weight = 1024 * counts[query] // total
-            agreeing += weight * (counts[query] - 1) // (total - 1)
-            whole += weight
-    return agreeing, whole

@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from genstore import quantities
-from genstore.errors import CapacityError, InputError
+from genstore.errors import CapacityError
 from genstore.io.catalogue import Catalogue
 from genstore.io.container import ContainerWriter
 from genstore.io.excerpts import Excerpts
@@ -96,9 +96,7 @@ class Builder:
         genomes = self._in_turns(genomes)
         catalogue, kept = genomes.catalogue, list(old.partitions) if old else []
         if old:
-            held = old.catalogue.identities()
-            if twice := [held[each] for each in catalogue.identities() if each in held]:
-                raise InputError(old.path, f"it has a genome named {min(twice)!r} already")
+            old.catalogue.refuse_any_of(catalogue, old.path or "")
             ids = genomes.ids_beside(catalogue.taxonomy, old.catalogue.taxonomy)
             catalogue = old.catalogue.joined(catalogue, ids)
         runs = self._runs(catalogue, kept[-1].sequences.stop if kept else 0, parts)

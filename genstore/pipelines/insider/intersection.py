@@ -17,7 +17,7 @@ from genstore.programs import Module, Outlet, Piece, Prepared, Queue
 from genstore.programs.program import Program
 from genstore.sim.graph import Stage
 from genstore.stages.profiling import hardware
-from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.database import ProfileDatabase, open_database
 from genstore.stages.profiling.store import KmerStore, Room, parts
 
 _PIECE_KMERS = programs.PIECE_BYTES // KMER.itemsize
@@ -30,9 +30,10 @@ def intersection_program(database: PathLike) -> Program:
     the first: A, C, G and T are 0 to 3.
 
     Args:
-        database: One that was built for "profile".
+        database: One that was built for "profile". By default that has a 64th of the 25-mers, and
+            with `preset="paper"` every 60-mer.
     """
-    function = partial(_intersecting, ProfileDatabase(database))
+    function = partial(_intersecting, open_database(database))
     declared: Any = {"units": _JOIN.units, "made_from": [Path(database).absolute()]}
     return Program(
         [Prepared(_JOIN.name, function, ["out", "reads"], {"reads": "read"}, **declared)]

@@ -10,30 +10,34 @@ from typing import Unpack
 
 import numpy as np
 
-from genstore.errors import InputError
+from genstore.errors import ConfigError, InputError
+from genstore.io.catalogue import Catalogue
+from genstore.io.excerpts import Excerpts
 from genstore.io.genomes import Genomes, Survey
+from genstore.io.output import Outputs
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.sample import Files, Sample, listed
+from genstore.io.sheets import sample_name
 from genstore.jobs import Job, Pipeline, Usual, job
+from genstore.kernels.arrays import Flags
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
 from genstore.pipelines.profiling import presets
-from genstore.pipelines.profiling.api import sample_name
 from genstore.pipelines.profiling.profiler import Profiler, rule_of
 from genstore.stages.classifying.presets import Parameters, Querying
 from genstore.stages.classifying.searching import Search
-from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.database import CompactDatabase, open_database
 
 
 @job(inputs="database genomes reads reads2 taxonomy taxids", outputs="out kreport")
 def classify_candidates(
     job: Job,
     database: PathLike,
-    genomes: Files,
+    genomes: Files | None,
     reads: Files,
     reads2: Files | None = None,
     *,
-    taxonomy: PathLike,
+    taxonomy: PathLike | None = None,
     taxids: PathLike | None = None,
     out: PathLike | None = None,
     kreport: PathLike | None = None,
@@ -49,23 +53,30 @@ def classify_candidates(
 
     Args:
         database: From `build_database(kind="profile")`.
-        genomes: Those that it was built from, with their `taxonomy` and `taxids`. Every genome of
-            a species that is found goes into the classifier's tables.
-        reads: They are read twice, so they cannot come from a pipe.
+        genomes: Those that it was built from, with their `taxonomy` and `taxids`. A compact
+            database holds them itself, so these are not read and may be None. Every genome of a
+            species that is found goes into the classifier's tables.
+        reads: They are read three times, so they cannot come from a pipe.
     """
-    survey = Survey(genomes, taxonomy, taxids)
     chain = GpuChain(job, gpus, backend, shape=TableShape())
     for path in listed(reads, reads2):
         if not is_file(path) and (str(path) == "-" or Path(path).exists()):
-            raise InputError(display_name(path), "the reads are read twice, so they must be a file")
+            raise InputError(
+                display_name(path), "the reads are read more than once, so they must be a file"
+            )
     sample = job.sample(reads, reads2, interleaved)
     reports = Reports([job.open(out), job.open(kreport)])
-    stored, collection = ProfileDatabase(database), survey.genomes(job.workers.map)
-    preset = presets.named(stored.preset)
-    profiler = Profiler(stored, preset, rule_of(preset), maps=False)
+    stored = open_database(database)
+    if not isinstance(stored, CompactDatabase):
+        if genomes is None or taxonomy is None:
+            raise ConfigError("with a database in the published layout, give genomes and taxonomy")
+        collection = Survey(genomes, taxonomy, taxids).genomes(job.workers.map)
+    profiler = Profiler(stored, rule_of(presets.named(stored.preset)), every_read=False)
     found, profiling = profiler.run(job, [(sample_name(reads), sample)])
-    species, tree = found.taxids, collection.catalogue.taxonomy
-    if lacking := [taxid for taxid in species if tree.node(taxid) is None]:
+    species = found.taxids
+    if isinstance(stored, CompactDatabase):
+        collection = _written_out(stored, species, job.scratch() / "candidates.fa")
+    if lacking := [each for each in species if collection.catalogue.taxonomy.node(each) is None]:
         problem = f"it finds taxid {lacking[0]}, which none of the genomes has"
         raise InputError(database, f"{problem}; give those that it was built from")
     built = chain.built(_of_species(species, collection), Parameters())
@@ -75,10 +86,33 @@ def classify_candidates(
     return profiling.then(classifying, result=lambda _, result: result._behind(found, facts))
 
 
+def _wanted(species: Collection[int], catalogue: Catalogue) -> Flags:
+    return np.isin(catalogue.taxonomy.taxids[catalogue.reported_nodes], list(species))
+
+
+def _written_out(stored: CompactDatabase, species: Collection[int], path: Path) -> Genomes:
+    """The genomes of these species, or else the smallest of all, in a FASTA file."""
+    held, names, owners, lengths = stored.catalogue, [], [], []
+    genomes = np.flatnonzero(_wanted(species, held)).tolist() or [int(held.genome_lengths.argmin())]
+    with Outputs() as outputs:
+        file = outputs.open(path)
+        for number, genome in enumerate(genomes):
+            for name, letters in stored.sequences(genome):
+                file.write(b">s\n" + letters.data + b"\n")
+                names.append(name)
+                owners.append(number)
+                lengths.append(len(letters))
+    about = [held.genome_names[genome] for genome in genomes], held.genome_nodes[genomes]
+    catalogue = Catalogue(
+        held.taxonomy, *about, names, np.array(owners, np.int32), np.array(lengths)
+    )
+    rows = np.arange(len(names))
+    sequences = Excerpts([path], 0 * rows, rows, catalogue.sequence_lengths)
+    return Genomes(catalogue, sequences, ["the database"] * len(rows), lambda *_: {}, {})
+
+
 def _of_species(species: Collection[int], genomes: Genomes) -> Genomes:
-    catalogue, tree = genomes.catalogue, genomes.catalogue.taxonomy
-    nodes = {tree.node(taxid) for taxid in species}
-    wanted = np.array([not nodes.isdisjoint(tree.lineage(n)) for n in catalogue.genome_nodes])
+    catalogue, wanted = genomes.catalogue, _wanted(species, genomes.catalogue)
     if wanted.any():
         return genomes.select(np.flatnonzero(wanted[catalogue.sequence_genomes]))
     # A database needs a genome, and one of no length matches nothing.

@@ -1,36 +1,32 @@
 """`profile`."""
 
-import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Unpack
 
-from genstore.errors import ConfigError, InputError, choose
+from genstore.errors import choose
 from genstore.io.paths import PathLike
-from genstore.io.reports import one_cell
-from genstore.io.sample import Files, listed
+from genstore.io.sample import Sample
+from genstore.io.sheets import Samples, named_samples
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.profiler import Profiler, rule_of
-from genstore.stages.profiling.database import ProfileDatabase
-
-Samples = Files | Mapping[str, Files]
-
-_SUFFIXES = re.compile(r"(\.(f(ast)?[aq]|fna|bam|cram))?(\.(gz|bgz|bz2|xz|zst))?$", re.I)
+from genstore.stages.profiling.database import open_database
 
 
-@job(inputs="database reads reads2", outputs="out table kreport krona")
+@job(inputs="database reads reads2 samples", outputs="out table candidates matrix kreport krona")
 def profile(
     job: Job,
     database: PathLike,
-    reads: Samples,
+    reads: Samples | None = None,
     reads2: Samples | None = None,
     *,
-    abundance: str = "map",
+    samples: PathLike | None = None,
+    abundance: str | None = None,
     out: PathLike | None = None,
     table: PathLike | None = None,
+    candidates: PathLike | None = None,
+    matrix: PathLike | None = None,
     kreport: PathLike | None = None,
     krona: PathLike | None = None,
     interleaved: bool | None = None,
@@ -49,9 +45,13 @@ def profile(
         reads: One sample's file or files; or a mapping from the names of several samples to
             theirs. All samples share one pass over the database.
         reads2: The second mates, likewise. A mapping may leave out the samples that have none.
-        abundance: "map" places the reads on the species found; "stats" goes by k-mer counts alone.
+        samples: In place of those, a sample sheet such as nf-core's or a QIIME 2 manifest.
+        abundance: "stats" aligns a weighted share of a large sample's reads, and "map" all. By
+            default it is the preset's: "map" only for "paper".
         out: Where to write a CAMI profile, with every sample in it.
         table: Where to write `result.species` as CSV.
+        candidates: Likewise `result.genomes`: every genome with a hit, and the verdict on it.
+        matrix: Likewise `result.by_sample()`: the abundance of each species in each sample.
         kreport, krona: Where to write a Kraken-style report and Krona's text. With several samples
             the name must hold "{sample}".
         preset: "default", or "paper" for the published exclusion and rule. By default, the one
@@ -65,55 +65,32 @@ def profile(
 
     The other options are those of `filter_reads`.
     """
-    maps = choose("abundance", abundance, ("map", "stats")) == "map"
     variant, buckets = graphs.variant_named(variant), presets.buckets(buckets)
-    files = _named(reads, reads2)
-    first, *others = files.values()
-    samples = chain(
-        [job.sample(*first, interleaved)], (job.sample(*o, interleaved) for o in others)
+    files = named_samples(reads, reads2, samples)
+    opened: Iterator[Sample] = (
+        job.sample(own, mates, None if mates and samples else interleaved)
+        for own, mates in files.values()
     )
-    cami, csv = job.open(out), job.open(table)
+    opened = chain([next(opened)], opened)  # so that a wrong file is refused at once
+    outputs = [job.open(path) for path in (out, table, candidates, matrix)]
     reports = {
         kind: job.open_each(job.arguments[kind], "sample", files) for kind in ("kreport", "krona")
     }
-    stored = ProfileDatabase(database)
+    stored = open_database(database)
     chosen = presets.named(stored.preset if preset is None else preset)
+    way = choose(
+        "abundance", chosen.abundance if abundance is None else abundance, ("map", "stats")
+    )
     profiler = Profiler(
-        stored, chosen, rule_of(chosen, min_count, max_count, identity), maps, buckets
+        stored, rule_of(chosen, min_count, max_count, identity), way == "map", buckets
     )
     job.check(profiler.empty(variant))
-    result, pipeline = profiler.run(job, zip(files, samples, strict=True), variant)
-    for output, render in [(cami, result._cami), (csv, result._csv)]:
+    result, pipeline = profiler.run(job, zip(files, opened, strict=True), variant)
+    renders = result._cami, result._csv, result._candidates_csv, result._matrix_csv
+    for output, render in zip(outputs, renders, strict=True):
         if output is not None:
             output.write(render())
     for kind, by_sample in reports.items():
         for name, output in by_sample.items():
             output.write(result._report(kind, name))
     return pipeline
-
-
-def _named(reads: Samples, reads2: Samples | None) -> dict[str, tuple[Files, Files | None]]:
-    """Each sample's files. A lone sample is named after its first."""
-    if not isinstance(reads, Mapping):
-        if isinstance(reads2, Mapping):
-            raise ConfigError("reads2 names samples, so reads must do so too")
-        return {sample_name(reads): (reads, reads2)}
-    mates = {} if reads2 is None else reads2
-    if not isinstance(mates, Mapping) or mates.keys() - reads.keys():
-        raise ConfigError("reads2 must map names of the samples in reads to their second mates")
-    named = {_label(name): (files, mates.get(name)) for name, files in reads.items()}
-    if not reads or "" in named or len(named) < len(reads):
-        raise ConfigError("there must be a sample, and each needs a name of its own")
-    for path in listed(*reads.values(), *mates.values()):
-        if os.fspath(path) != "-" and not Path(path).exists():
-            raise InputError(path, "No such file or directory")
-    return named
-
-
-def sample_name(reads: Files) -> str:
-    name = "".join(_SUFFIXES.sub("", Path(path).name) for path in listed(reads)[:1])
-    return _label("" if name == "-" else name) or "sample"
-
-
-def _label(name: object) -> str:
-    return one_cell(str(name)).encode(errors="replace").decode().strip()

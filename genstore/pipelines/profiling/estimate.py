@@ -7,7 +7,7 @@ import numpy as np
 from genstore import quantities
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.kernels.arrays import Int64s
-from genstore.kernels.seeds.unified_index import SCHEME
+from genstore.kernels.seeds.genome_seeds import SCHEME
 from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload
 from genstore.stages.profiling import hardware
@@ -65,11 +65,13 @@ def estimate_profile(
     bases, mapped = round(scale * hardware.PAPER_READS * length), None
     if candidates is not None:
         genomes = _bytes("candidates", candidates)
-        mapped = Mapped(genomes, 2 * genomes // (SCHEME.w + 1), bases, short_reads=True)
+        mapped = Mapped(genomes, 2 * genomes // (SCHEME.w + 1), bases, bases, short_reads=True)
     kmers = bases / length * (length - presets.K + 1)
     counts = kmers, queried / kmer_bytes, found / kmer_bytes, min(rows, rows * found / stored)
     extracted, querying, intersecting, hits = map(spread, counts)
-    sample = SampleLoad(nbytes, bases, extracted, querying, intersecting, hits, mapped)
+    sample = SampleLoad(
+        nbytes, bases, round(kmers), extracted, querying, intersecting, hits, mapped
+    )
     scanned = spread(stored / kmer_bytes), spread(rows), spread(table_bytes)
     return graphs.pipeline(Workload(presets.K, _LEVELS, *scanned, [sample] * count), variant)
 

@@ -32,7 +32,9 @@ from genstore.stages.profiling.hardware import ID_BYTES, kmer_bytes
 SEED_BYTES = 8
 
 _SCALES_WITH = {
-    **dict.fromkeys(["buckets", "sorted k-mers", "intersect"], "reads"),
+    **dict.fromkeys(
+        ["buckets", "sorted k-mers", "intersect", "tree_steps", "fetched_kmers"], "reads"
+    ),
     **dict.fromkeys(["sketch tables", "sketch tree", "hash table"], "database"),
     **dict.fromkeys(["database_kmers", "sketch_rows", "prefixes"], "database"),
     **dict.fromkeys(["seed indexes", "genomes"], "candidates"),
@@ -43,20 +45,25 @@ Round = list[Any]  # the last stages, after whatever is to start first
 
 @dataclass(frozen=True)
 class Mapped:
-    """A sample's third step: its candidates' genomes, and how much of it they take."""
+    """A sample's third step: its candidates, and how many bases are tried on them and align."""
 
     candidate_bases: int
     seeds: int
+    tried_bases: int
     placed_bases: int
     short_reads: bool
 
 
 @dataclass(frozen=True)
 class SampleLoad:
-    """One sample. The arrays count k-mers in each stretch of buckets, and `hits` sketched ones."""
+    """One sample. The arrays count k-mers in each stretch of buckets, and `hits` sketched ones.
+
+    Of all its `kmers`, only those that are `extracted` go into the buckets.
+    """
 
     nbytes: int
     bases: int
+    kmers: int
     extracted: Int64s
     queried: Int64s
     intersecting: Int64s
@@ -66,7 +73,10 @@ class SampleLoad:
 
 @dataclass(frozen=True)
 class Workload:
-    """The first stretch is the first bucket. The arrays count the database's k-mers and tables."""
+    """The first stretch is the first bucket. The arrays count the database's k-mers and tables.
+
+    A compact database has one in `spacing` of the k-mers, and genomes in place of seed indexes.
+    """
 
     k: int
     levels: int
@@ -74,6 +84,7 @@ class Workload:
     sketch_rows: Int64s
     table_bytes: Int64s
     samples: Sequence[SampleLoad]
+    spacing: int = 1
 
     @property
     def kmer_bytes(self) -> int:
@@ -102,7 +113,7 @@ def _bucketed_bytes(kmers: Int64s) -> Int64s:
 
 def _preparing(sample: SampleLoad, sorted_now: Int64s) -> Iterator[Round]:
     made = _bucketed_bytes(sample.extracted).sum()
-    extracting = Work(made, {"extracted_kmers": sample.extracted.sum()})
+    extracting = Work(made, {"extracted_kmers": sample.kmers})
     extract = Stage("extract", extracting, [Dataset("reads", sample.nbytes)])
     yield [Store("buckets", Work(made), [extract], overflow="spill")]
     buckets = _dataset("buckets", _bucketed_bytes(sorted_now), "spill")
@@ -142,16 +153,18 @@ def _looking_up(load: Workload) -> Stage:
     return Stage("retrieve", steps, barriers=[tree])
 
 
-def _mapping(sample: SampleLoad, mapped: Mapped, merging: Sequence[Unit] | None) -> Round:
-    """Without `merging`, the host indexes the candidates' genomes from their FASTA."""
+def _mapping(
+    sample: SampleLoad, mapped: Mapped, merging: Sequence[Unit] | None, is_compact: bool
+) -> Round:
+    """Without `merging`, the host indexes the candidates' genomes, from FASTA unless compact."""
     seed_bytes, kind = mapped.seeds * SEED_BYTES, "short" if mapped.short_reads else "long"
     if merging is None:
-        source = Dataset("genomes", mapped.candidate_bases)
+        source = Dataset("genomes", mapped.candidate_bases // (4 if is_compact else 1))
         ops = {"nm_indexed_bases": mapped.candidate_bases}
     else:
         source, ops = Dataset("seed indexes", seed_bytes), {"merged_seeds": mapped.seeds}
     merge = Stage("merge", Work(seed_bytes, ops), [source], units=merging or ())
-    ops = {f"{kind}_seeded_bases": sample.bases, f"{kind}_aligned_bases": mapped.placed_bases}
+    ops = {f"{kind}_seeded_bases": mapped.tried_bases, f"{kind}_aligned_bases": mapped.placed_bases}
     return [merge, Stage("map", Work(ops=ops), [Dataset("reads", sample.nbytes)], barriers=[merge])]
 
 
@@ -179,7 +192,8 @@ def _streaming(
     yield [Stage("fetch", fetching, barriers=[retrieve])]
     for sample in load.samples:
         if sample.mapped is not None:
-            yield _mapping(sample, sample.mapped, comparing if merged else None)
+            merging = comparing if merged and load.spacing == 1 else None
+            yield _mapping(sample, sample.mapped, merging, load.spacing > 1)
 
 
 def _metalign(load: Workload, tree: bool) -> Iterator[Round]:
@@ -190,7 +204,8 @@ def _metalign(load: Workload, tree: bool) -> Iterator[Round]:
 
 def _kraken(load: Workload) -> Iterator[Round]:
     """The table is loaded and probed at random. If it does not fit, that is done in chunks."""
-    table_bytes = load.stored.sum() * load.kmer_bytes * hardware.HASH_TABLE_SHARE
+    each = load.kmer_bytes if load.spacing == 1 else load.spacing * hardware.PAPER_KMER_BYTES
+    table_bytes = load.stored.sum() * each * hardware.HASH_TABLE_SHARE
     for sample in load.samples:
         ops = dict.fromkeys(["probed_bases", "classified_bases"], sample.bases)
         table, reads = _dataset("hash table", table_bytes, "chunks"), sample.nbytes
@@ -224,7 +239,7 @@ def pipeline(load: Workload, variant: str, result: Any = None) -> Pipeline:
     }
     if mapped := [sample.mapped for sample in load.samples if sample.mapped]:
         sizes["candidates"] = sum(each.candidate_bases for each in mapped)
-    skipped = {variant, _BASE} | (set() if mapped else {"ms-nidx"})
+    skipped = {variant, _BASE} | (set() if mapped and load.spacing == 1 else {"ms-nidx"})
     return Pipeline(
         "MetaStore" if variant == "ms" else f"MetaStore's job as {variant}",
         rounds=VARIANTS[variant](load),

@@ -12,29 +12,29 @@ class ProfilePreset:
     """What `build` and `profile` do unless they are told otherwise.
 
     Attributes:
-        sketch_size, sketch_share: A sketch has about that many k-mers, or that share of the
-            genome's if that is more.
+        sketch_size, sketch_share: In the published layout, a sketch has about that many k-mers, or
+            that share of the genome's if that is more.
         min_count: Rarer k-mers of a sample are excluded.
         min_containment: If given, it alone decides whether a genome is present.
-        molecules_count_once: Whether overlapping mates and duplicate reads are allowed for.
+        abundance: Whether every read is aligned, or a sample.
     """
 
     sketch_size: int = 10_000
     sketch_share: float = 1 / 32
     min_count: int = 1
     min_containment: float | None = None
-    molecules_count_once: bool = True
+    abundance: str = "stats"
 
 
 K = 60  # MetaStore II-A
+# A read of 35 bases has 11 such k-mers, and a billion k-mers hit a bacterium 7 times by chance.
+COMPACT_K, SPACING = 25, 64
 BUCKETS = 512  # MetaStore IV-A1
 IDENTITY = 0.95  # the usual bound of a species
 
 PRESETS = {
     "default": ProfilePreset(),
-    "paper": ProfilePreset(
-        1000, 0.0, min_count=2, min_containment=0.01, molecules_count_once=False
-    ),
+    "paper": ProfilePreset(1000, 0.0, min_count=2, min_containment=0.01, abundance="map"),
 }
 
 

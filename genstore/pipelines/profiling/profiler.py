@@ -2,28 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from genstore import quantities
 from genstore.errors import ConfigError, warn
 from genstore.io.sample import Sample, TwoPasses
+from genstore.io.shelf import Shelf
 from genstore.jobs import Job, Pipeline
 from genstore.kernels.arrays import Int64s
 from genstore.kernels.streaming.kmers import BINS
-from genstore.pipelines.profiling import graphs, presets
-from genstore.pipelines.profiling.abundance import Abundance, by_mapping, by_statistics
+from genstore.pipelines.profiling import candidates, graphs, presets
+from genstore.pipelines.profiling.aligning import Aligner
+from genstore.pipelines.profiling.calls import Call, Judged, call_genomes
+from genstore.pipelines.profiling.candidates import Presence, PresenceRule
 from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload
-from genstore.pipelines.profiling.presence import PresenceRule, call_genomes
-from genstore.pipelines.profiling.result import Profiled, ProfileResult, found_among
+from genstore.pipelines.profiling.result import Profiled, ProfileResult
 from genstore.pipelines.profiling.search import KmerSearch, Tally
-from genstore.stages.profiling.database import ProfileDatabase
+from genstore.pipelines.profiling.thinning import Thinning
+from genstore.stages.profiling.database import CompactDatabase, FullDatabase
 from genstore.stages.short_reads import LONGEST_SHORT_READ
 
 _STRETCHES = 16  # of buckets, in which the work after the first bucket is recorded
-_LEAST_INTACT = 0.1  # the share of k-mers with no error, below which few are seen twice
-_BYTES_PER_ROW = 14  # of the sketches, while species are called
+_NO_THINNING = Thinning(presets.COMPACT_K, Shelf(0))
+_MOST_UNUSABLE = 0.1  # the share of reads too short for a k-mer that goes without a warning
 
 
 def rule_of(
@@ -46,83 +49,76 @@ def rule_of(
 
 @dataclass(frozen=True)
 class Profiler:
-    """If it `maps`, reads are placed on the species that it finds."""
+    """It aligns `every_read` of a large sample, or else a weighted share of them."""
 
-    database: ProfileDatabase
-    preset: presets.ProfilePreset
+    database: FullDatabase | CompactDatabase
     rule: PresenceRule
-    maps: bool
+    every_read: bool
     buckets: int = presets.BUCKETS
 
     def empty(self, variant: str) -> Pipeline:
-        tally = Tally(self.database.k, np.zeros(BINS, np.int64), np.zeros(0, np.int64))
-        nothing = Profiled(tally, [], Abundance(np.zeros(0), np.zeros(0, np.int64)))
-        return graphs.pipeline(
-            _workload(self.database, [nothing], self.maps, self.buckets), variant
-        )
+        nothing = Tally(np.zeros(0, np.int64), _NO_THINNING), Mapped(0, 0, 0, 0, short_reads=True)
+        return graphs.pipeline(self._workload([nothing]), variant)
 
     def run(
         self, job: Job, samples: Iterable[tuple[str, Sample]], variant: str = "ms"
     ) -> tuple[ProfileResult, Pipeline]:
-        database, workers, budget, passes = self.database, job.workers, job.budget, {}
-        budget.take("the counts of the sketches", _BYTES_PER_ROW * len(database.tables.rows))
-        search = KmerSearch(database, self.rule.kept_counts, workers, budget)
+        database, read = self.database, {}
+        search = KmerSearch(database, self.rule.kept_counts, job.workers, job.budget)
         for name, sample in samples:
-            twice = passes[name] = job.enter(TwoPasses.over(sample)) if self.maps else None
+            twice = job.enter(TwoPasses.over(sample))
             with sample:
-                batches = twice.first() if twice else sample.batches("reading")
-                tally = search.extract(batches, self.preset.molecules_count_once)
-            if tally.reads and not tally.kmers:
-                warn(f"no read of {name!r} has {database.k} bases in a row; build with a smaller k")
-        profiled = {}
-        for tally, (name, twice) in zip(search.scan(), passes.items(), strict=True):
-            found = found_among(calls := call_genomes(database, tally, self.rule))
-            if twice and found:
-                batches = (batch for batch, _ in twice.second("placing"))
-                amounts = by_mapping(database, tally, found, batches, workers, budget)
+                tally = search.extract(twice.first())
+            if tally.too_short > _MOST_UNUSABLE * tally.reads:
+                problem = (
+                    f"{tally.too_short / tally.reads:.0%} of the reads of {name!r} are shorter"
+                )
+                warn(f"{problem} than k, so their species may be missed; build with a smaller k")
+            read[name] = tally, twice
+        search.scan()
+        aligner = Aligner(database, self.every_read, job.workers, job.budget)
+        profiled, loads = {}, []
+        for name, (tally, twice) in read.items():
+            if self.rule.min_containment is None:
+                verdicts = candidates.by_cover(database, tally, search.evidence(tally))
             else:
-                amounts = by_statistics(database, tally, found)
-                if found and tally.accuracy**database.k < _LEAST_INTACT:
-                    problem = (
-                        f"errors spoil most {database.k}-mers of {name!r}, so counts are rough"
-                    )
-                    warn(f"{problem}; choose abundance 'map'")
-            profiled[name] = Profiled(tally, calls, amounts)
+                verdicts = candidates.by_containment(database, tally, self.rule.min_containment)
+            genomes = [g for g, verdict in verdicts.items() if verdict is Presence.FOUND]
+            judged, mapped = self._third_step(aligner, genomes, tally, twice)
+            calls = {genome: Call(genome, verdict) for genome, verdict in verdicts.items()}
+            calls |= {g: replace(c, genome=g) for g, c in zip(genomes, judged.calls, strict=True)}
+            tally.found, tally.thinning = [], _NO_THINNING
+            profiled[name] = Profiled.of(tally, judged._replace(calls=list(calls.values())))
+            loads.append((tally, mapped))
         result = ProfileResult(database, profiled)
-        load = _workload(database, list(profiled.values()), self.maps, self.buckets)
-        return result, graphs.pipeline(load, variant, result)
+        return result, graphs.pipeline(self._workload(loads), variant, result)
 
+    def _third_step(
+        self, aligner: Aligner, genomes: list[int], tally: Tally, twice: TwoPasses
+    ) -> tuple[Judged, Mapped]:
+        database, is_short = self.database, tally.bases <= LONGEST_SHORT_READ * tally.reads
+        lengths = database.catalogue.genome_lengths[genomes].tolist()
+        if not genomes:
+            return Judged([]), Mapped(0, 0, 0, 0, is_short)
+        aligned = aligner.align(genomes, tally, twice.second("aligning"))
+        seeds = 0
+        if isinstance(database, FullDatabase):
+            seeds = sum(len(database.seed_index(genome)) for genome in genomes)
+        mapped = Mapped(sum(lengths), seeds, aligned.tried_bases, aligned.placed_bases, is_short)
+        return call_genomes(aligned, lengths, self.rule), mapped
 
-def _workload(
-    database: ProfileDatabase, samples: Sequence[Profiled], maps: bool, buckets: int
-) -> Workload:
-    """The counts by bin, summed over buckets that hold equal shares of the samples' k-mers."""
-    before = np.concatenate([[0], np.sum([s.tally.extracted for s in samples], axis=0).cumsum()])
-    ends = np.unique(np.linspace(1, buckets, _STRETCHES + 1).round())[:-1]
-    edges = [0, *np.searchsorted(before, ends / buckets * before[-1]), BINS]
+    def _workload(self, samples: Sequence[tuple[Tally, Mapped]]) -> Workload:
+        """The counts by bin, summed over buckets that hold equal shares of the samples' k-mers."""
+        database, buckets = self.database, self.buckets
+        before = np.append(0, np.sum([tally.extracted for tally, _ in samples], axis=0).cumsum())
+        ends = np.unique(np.linspace(1, buckets, _STRETCHES + 1).round())[:-1]
+        edges = [0, *np.searchsorted(before, ends / buckets * before[-1]), BINS]
 
-    def summed(by_bin: Int64s) -> Int64s:
-        return np.diff(np.concatenate([[0], by_bin.cumsum()])[edges])
+        def load(tally: Tally, mapped: Mapped) -> SampleLoad:
+            by_bin = tally.extracted, tally.queried, tally.intersecting, tally.sketched
+            counts: Int64s = np.diff(np.pad(np.cumsum(by_bin, axis=1), ((0, 0), (1, 0)))[:, edges])
+            return SampleLoad(tally.nbytes, tally.bases, tally.kmers, *counts, mapped)  # type: ignore[call-arg]
 
-    def load(sample: Profiled) -> SampleLoad:
-        tally, _, amounts = sample
-        lengths = database.catalogue.genome_lengths[[call.genome for call in sample.found]]
-        short = tally.bases <= LONGEST_SHORT_READ * tally.reads
-        mapped = Mapped(int(lengths.sum()), amounts.index_entries, amounts.placed_bases, short)
-        counts = map(summed, (tally.extracted, tally.queried, tally.intersecting, tally.sketched))
-        extracted, queried, intersecting, hits = counts
-        return SampleLoad(
-            tally.nbytes,
-            tally.bases,
-            extracted,
-            queried,
-            intersecting,
-            hits,
-            mapped if maps else None,
-        )
-
-    rows, table_bytes = database.table_sizes(edges)
-    stored = np.diff(database.first_kmers[edges])
-    return Workload(
-        database.k, len(database.levels), stored, rows, table_bytes, [*map(load, samples)]
-    )
+        scanned = np.diff(database.first_kmers[edges]), *database.table_sizes(edges)
+        loads = [load(*sample) for sample in samples]
+        return Workload(database.k, len(database.levels), *scanned, loads, database.spacing)

@@ -11,7 +11,7 @@ from genstore.io.paths import PathLike, pinned
 from genstore.jobs import Budget, Dataset
 from genstore.kernels import KmerCounts
 from genstore.kernels.inputs import Texts, given, within
-from genstore.kernels.streaming import intersection, kmers, sketch_streaming
+from genstore.kernels.streaming import intersection, kmers
 from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.kmers import BIN_BASES, BIN_SHIFT, KMER, MAX_K
 from genstore.kernels.tables import are_distinct, narrowed, widened
@@ -19,7 +19,7 @@ from genstore.sim.graph import Stage
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
 from genstore.stages.profiling import hardware
-from genstore.stages.profiling.database import ProfileDatabase
+from genstore.stages.profiling.database import ProfileDatabase, open_database
 from genstore.stages.profiling.hardware import ID_BYTES, kmer_bytes
 from genstore.stages.profiling.store import KmerStore, Room, parts
 
@@ -71,9 +71,9 @@ def intersect(
 ) -> Stage:
     """Scan a database from `build_database(kind="profile")` past ascending `KmerCounts`.
 
-    They must be of its k, by default 60. It gives those that the database has.
+    They must be of its k, by default 25. It gives those that the database has.
     """
-    opened = ProfileDatabase(database)
+    opened = open_database(database)
     cut, size = _parts_of(opened), kmer_bytes(opened.k)
 
     def kernel(asked: Iterator[KmerCounts], scan: Iterator[Any]) -> Iterator[tuple[Any, Work]]:
@@ -102,8 +102,8 @@ def retrieve(
 
     It gives one DataFrame: for each genome and each k, the share of its sketch that was found.
     """
-    opened = ProfileDatabase(database)
-    cut, tables, levels = _parts_of(opened), opened.tables, opened.levels
+    opened = open_database(database)
+    cut, levels = _parts_of(opened), opened.levels
     rows, table_bytes = opened.table_sizes([0, *(bins.stop for bins in cut)])
 
     def kernel(asked: Iterator[KmerCounts], scan: Iterator[Any]) -> Iterator[Any]:
@@ -111,12 +111,11 @@ def retrieve(
         for ours, bins, count, _ in zip(
             _by_part(asked, cut, opened.k), cut, rows, scan, strict=True
         ):
-            every = np.arange(len(ours.kmers))
-            more = sketch_streaming.retrieve(tables, levels, bins, ours.kmers, every, hits.shape[1])
-            hits, sketched = hits + more.hits, sketched + len(more.rows)
-            ops = {"intersecting_kmers": len(every), "sketch_rows": count}
+            more = opened.retrieve(bins, ours.kmers)
+            hits, sketched = hits + more.hits, sketched + len(more.queries)
+            ops = {"intersecting_kmers": len(ours.kmers), "sketch_rows": count}
             ops["prefixes"] = count * (len(levels) > 1)
-            yield Work(0, ops, lookup_bytes=len(every) * kmer_bytes(opened.k))
+            yield Work(0, ops, lookup_bytes=len(ours.kmers) * kmer_bytes(opened.k))
         shares = (hits / np.maximum(opened.sketch_sizes, 1)).T
         names = pd.Index(opened.catalogue.genome_names, name="genome")
         yield pd.DataFrame(shares, names, pd.Index(levels, name="k")), Work(sketched * 2 * ID_BYTES)
