@@ -85,7 +85,7 @@ JOBS = {
     "profile": Entry(
         gs.profile,
         "profile.db r1.fq r2.fq",
-        "out table kreport krona",
+        "out table candidates matrix kreport krona",
         {"database": "profile.db", **PAIRS},
     ),
     "estimate_profile": Entry(gs.estimate_profile, fixed={"reads": "1 MB", "database": "1 MB"}),
@@ -159,7 +159,10 @@ COMMANDS = {
     "map": ("ref.fa r1.fq --preset sr --index em.index --format sam", f"-o {RUN}"),
     "build": ("ref.fa --for classify --taxonomy lineages.tsv --backend cpu", "-o"),
     "classify": ("classify.db r1.fq --backend cpu", f"-o --kreport --cami --krona --matrix {RUN}"),
-    "profile": ("profile.db r1.fq --host host.toml", f"-o --table --kreport --krona {RUN}"),
+    "profile": (
+        "profile.db r1.fq --host host.toml",
+        f"-o --table --candidates --matrix --kreport --krona {RUN}",
+    ),
     "score": ("calls.tsv truth.tsv --taxonomy lineages.tsv", ""),
     "score-profile": ("true.cami true.cami", ""),
     "replay": ("run.json --ssd drive.toml", RUN),

@@ -109,8 +109,9 @@ def test_em_from_stages_keeps_the_same_reads(interleaved):
         run_of(last)
 
 
-def test_metastores_steps_follow_a_filter_of_ones_own():
-    gs.build_database(**TAXA, kind="profile", k=31, out="db")
+@pytest.mark.parametrize("preset", ["paper", "default"])
+def test_metastores_steps_follow_a_filter_of_ones_own(preset):
+    gs.build_database(**TAXA, kind="profile", k=31, preset=preset, out="db")
 
     def early(batch):
         return batch[:2000], gs.Work(batch[:2000].nbytes)
@@ -126,6 +127,10 @@ def test_metastores_steps_follow_a_filter_of_ones_own():
     asked = kernels.kmers(batch[:2000], 31)
     stored = kernels.kmers([read.bases for each in genomes for read in each], 31)
     shared = np.isin(asked.kmers, stored.kmers)
+    if preset == "default":  # it keeps about one k-mer in 64
+        kept = np.isin(asked.kmers, np.concatenate([part.kmers for part in parts]))
+        assert 32 < shared.sum() / kept.sum() < 128
+        shared &= kept
     assert [np.concatenate(column).tolist() for column in zip(*parts, strict=True)] == [
         column[shared].tolist() for column in asked
     ]

@@ -67,10 +67,14 @@ def classify_candidates(
     sample = job.sample(reads, reads2, interleaved)
     reports = Reports([job.open(out), job.open(kreport)])
     stored = open_database(database)
+    if genomes is not None and taxonomy is None:
+        raise ConfigError("give the taxonomy of the genomes")
+    if genomes is not None and taxonomy is not None:
+        survey = Survey(genomes, taxonomy, taxids)  # no output may replace one of its files
     if not isinstance(stored, CompactDatabase):
-        if genomes is None or taxonomy is None:
+        if genomes is None:
             raise ConfigError("with a database in the published layout, give genomes and taxonomy")
-        collection = Survey(genomes, taxonomy, taxids).genomes(job.workers.map)
+        collection = survey.genomes(job.workers.map)
     profiler = Profiler(stored, rule_of(presets.named(stored.preset)), every_read=False)
     found, profiling = profiler.run(job, [(sample_name(reads), sample)])
     species = found.taxids

@@ -70,10 +70,11 @@ def explain(own: Track, fit: Divergence, relatives: Sequence[Relative]) -> bool:
     if any(_UNLIKE * each.gap < fit.mean and each.gap < _SAME_SPECIES for each in relatives):
         return True
     size = _piece_bases(own)
-    places, leaked = own.places(size), 0.0
+    places, leaked, apart = own.places(size), 0.0, 0
     for each in relatives:
         conflicts, expected = _conflicts(own, each.wins)
-        if conflicts + 2 * math.sqrt(conflicts) + 2 < _CONFLICTS[0] * expected:
+        apart += conflicts + 2 * math.sqrt(conflicts) + 2 < _CONFLICTS[0] * expected
+        if 2 * apart >= len(relatives):
             return True  # as with a recombinant, however much of it fits the candidate
         least = (conflicts - 2 * math.sqrt(conflicts) - 1) / expected
         of_one = float(np.interp(least, _CONFLICTS, [1, 0]))

@@ -6,7 +6,7 @@ of any genome. They are checked as they are read.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,7 +134,8 @@ class CompactDatabase(ProfileDatabase):
     def __init__(self, stored: Container) -> None:
         super().__init__(stored)
         lengths = stored.arrays["genome_lengths"]
-        brief = pack_texts([""] * len(lengths)), np.arange(len(lengths), dtype=np.int32), lengths
+        names, genomes = pack_texts([""] * len(lengths)), np.arange(len(lengths), dtype=np.int32)
+        brief: list[NDArray[Any]] = [names, genomes, lengths]
         arrays = stored.arrays | dict(zip(_OF_SEQUENCES, brief, strict=True))
         self.catalogue = Catalogue.from_arrays(arrays)
 

@@ -57,7 +57,8 @@ def test_pairs_stay_whole_among_the_single_reads_that_an_earlier_program_leaves(
 @pytest.fixture(scope="module")
 def database(tmp_path_factory):
     path = tmp_path_factory.mktemp("database") / "viruses"
-    gs.build_database(VIRUSES, kind="profile", out=path, taxonomy=gs.example("lineages.tsv.gz"))
+    taxonomy = gs.example("lineages.tsv.gz")
+    gs.build_database(VIRUSES, kind="profile", out=path, taxonomy=taxonomy, k=60)
     return path
 
 
