@@ -20,7 +20,7 @@ from .errors import (
 )
 from .gpu.plan import Plan as Plan
 from .gpu.topology import Topology as Topology
-from .jobs.block_io import block_io as block_io
+from .jobs.block_io import block_io as block_io, interference as interference
 from .jobs.context import Job as Job, Limits as Limits, Usual as Usual
 from .jobs.dataset import Dataset as Dataset
 from .jobs.entry import job as job, task as task
@@ -90,6 +90,7 @@ from .studies.validation import validate as validate
 from .system.config import SystemConfig as SystemConfig
 from .system.explanation import Explanation as Explanation
 from .system.gpus import topology as topology
+from .system.interference import InterferenceRun as InterferenceRun
 from .system.io_run import IoRun as IoRun
 from .system.plans import (
     bottleneck_bound as bottleneck_bound,

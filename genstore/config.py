@@ -9,10 +9,19 @@ from genstore.errors import ConfigError, choose, unknown
 
 _SWITCH = dict.fromkeys(("true", "on", "yes", "1", "1.0"), True)
 _SWITCH |= dict.fromkeys(("false", "off", "no", "0", "0.0"), False)
+_OWN = "your own "
+
+
+def own_name(policy: object) -> str:
+    """What stands for a function of the user's in a file."""
+    return _OWN + getattr(policy, "__name__", type(policy).__name__)
 
 
 def option(default: Any, **limits: Any) -> Any:
-    """A field with limits: `least=`, `most=`, `choices=`, or `zero=True` where 0 makes sense."""
+    """A field with limits: `least=`, `most=`, `choices=`, or `zero=True` where 0 makes sense.
+
+    With `own=True`, a function of the user's may stand in for the choices.
+    """
     return dataclasses.field(default=default, metadata=limits)
 
 
@@ -51,22 +60,29 @@ class Config:
 
 def _check(key: str, field: dataclasses.Field[Any], value: Any) -> Any:
     limits = field.metadata
+    if limits.get("own") and (callable(value) or str(value).startswith(_OWN)):
+        return value
     if "choices" in limits:
         return choose(key, value, limits["choices"])
     if field.name.endswith("rates"):
         return checked_rates(key, value)
     if field.type is bool:
-        return _SWITCH[choose(key, value, _SWITCH)]
+        return switch(key, value)
     if field.type is str:
         return str(value)
     if limits.get("zero") and quantities.parse(key, value) == 0:
-        return 0.0
+        return 0 if field.type is int else 0.0
     number = quantities.whole(key, value) if field.type is int else quantities.positive(key, value)
     if number < limits.get("least", number):
         raise ConfigError(f"{key} must be at least {limits['least']:,}, got {value!r}")
     if number > limits.get("most", number):
         raise ConfigError(f"{key} must be at most {limits['most']:,}, got {value!r}")
     return number
+
+
+def switch(key: str, value: object) -> bool:
+    """True or false, also as text."""
+    return _SWITCH[choose(key, value, _SWITCH)]
 
 
 def checked_rates(key: str, rates: object) -> dict[str, float]:

@@ -1,18 +1,29 @@
-"""`block_io`: ordinary reads and writes as a job."""
+"""`block_io` and `interference`: ordinary reads and writes as a job, and beside another."""
 
-from dataclasses import asdict
+import os
+from dataclasses import asdict, replace
 from typing import Unpack
 
+from genstore.config import switch
 from genstore.errors import ConfigError
-from genstore.io.block_trace import read_block_trace
-from genstore.io.paths import PathLike, display_name
-from genstore.jobs.context import Job, Usual
+from genstore.io.lines import lines
+from genstore.io.paths import PathLike, display_name, is_file
+from genstore.jobs.context import Job, Limits, Usual
 from genstore.jobs.entry import job
 from genstore.sim.trace import Trace
+from genstore.system.config import HostChoice, Settings, SsdChoice
+from genstore.system.interference import InterferenceRun
 from genstore.system.io_run import IoRun
-from genstore.system.ordinary import Pattern
+from genstore.system.ordinary import Load
+from genstore.system.patterns import Pattern
+from genstore.system.placement import Placement
 from genstore.system.record import Record
-from genstore.system.run import changed_record
+from genstore.system.recorded import Recording
+from genstore.system.run import Run, changed_record
+
+_OF_A_TRACE = ("format", "device", "wrap")
+_UNLIMITED = 65535  # a queue depth that leaves the limit to the drive
+_MOST_BESIDE_A_JOB = 10**6  # requests of a pattern, so that a long job's run ends
 
 
 @job(inputs="trace")
@@ -20,36 +31,128 @@ def block_io(
     job: Job,
     trace: PathLike | None = None,
     *,
+    format: str | None = None,
+    device: str | int | None = None,
+    wrap: bool | None = None,
     pattern: str | None = None,
     write_fraction: float | None = None,
+    trim_fraction: float | None = None,
     request_bytes: int | str | None = None,
     queue_depth: int | None = None,
+    rate_iops: float | None = None,
+    arrivals: str | None = None,
     requests: int | None = None,
     warmup_requests: int | None = None,
     seed: int | None = None,
+    steady: bool = False,
     **usual: Unpack[Usual],
 ) -> IoRun:
-    """Simulate ordinary I/O on an empty drive, page by page. Of the settings, it takes `ssd.` keys.
+    """Simulate ordinary I/O, page by page. Of the settings, it takes `ssd.` keys.
 
     Args:
-        trace: A block trace in MQSim's text format, whose requests arrive at their recorded
-            times. Without one, the next seven options describe a closed loop.
+        trace: A block trace, whose requests arrive at their recorded times. Without one, the
+            options from `pattern` to `seed` describe the requests.
+        format: "mqsim", "msr", "alibaba", "blkparse" or "fio". By default the trace's header
+            decides, and one without a header is MQSim's.
+        device: The only device of the trace to play. By default they lie end to end on the drive.
+        wrap: Whether addresses past the end of the drive wrap round. If not, they are an error.
         pattern: "random" (the default), which is uniform over the drive, or "sequential".
-        write_fraction: The share of requests that write, from 0 (the default) to 1.
+        write_fraction, trim_fraction: The shares of requests that write and trim; 0 by default.
         request_bytes: A multiple of 512, such as "128 KiB". The default is 4 KiB.
-        queue_depth: How many requests are outstanding; 32 by default.
-        requests: How many are measured; 10,000 by default.
+        queue_depth: How many requests are outstanding; 32 by default. With a rate it is a limit,
+            and by default the drive's. Version 2 of fio's iolog takes it too, and has 1 by default.
+        rate_iops: How many requests arrive in a second, however the drive keeps up.
+        arrivals: At that rate, "poisson" (the default) or "even".
+        requests: How many are measured; 10,000 by default, or all of a trace.
         warmup_requests: How many come before those, to age the FTL. They take no simulated time.
-        seed: For the addresses and the mix; 0 by default.
+        seed: For the addresses, the mix and the arrivals; 0 by default.
+        steady: Whether the drive starts as endless random writes would leave it, and not empty.
     """
-    given = {key: job.arguments[key] for key in asdict(Pattern()) if job.arguments[key] is not None}
-    if trace is None:
-        loop = Pattern().replace(**given)
-        name, load = str(loop), asdict(loop)
-    elif given:
-        raise ConfigError(f"a trace brings its own requests: leave out {', '.join(given)}")
-    else:
-        name = f"The trace {display_name(trace)}"
-        load = {"path": display_name(trace), "recorded": list(read_block_trace(trace))}
-    record = Record(Trace(name, (), requests=load), None, job.system, job.placement, {})
+    load = _load(job, Pattern())
+    record = Record(
+        Trace(str(load), (), requests=asdict(load)), None, job.system, job.placement, {}
+    )
     return IoRun(None, changed_record(record, settings=job.options["settings"]))
+
+
+@job(inputs="run trace")
+def interference(
+    job: Job,
+    run: Run | PathLike,
+    trace: PathLike | None = None,
+    *,
+    format: str | None = None,
+    device: str | int | None = None,
+    wrap: bool | None = None,
+    pattern: str | None = None,
+    write_fraction: float | None = None,
+    trim_fraction: float | None = None,
+    request_bytes: int | str | None = None,
+    queue_depth: int | None = None,
+    rate_iops: float | None = None,
+    arrivals: str | None = None,
+    requests: int | None = None,
+    warmup_requests: int | None = None,
+    seed: int | None = None,
+    steady: bool = True,
+    ssd: SsdChoice | None = None,
+    host: HostChoice | None = None,
+    settings: Settings | None = None,
+    placement: Placement | None = None,
+    report: PathLike | None = None,
+    **usual: Unpack[Limits],
+) -> InterferenceRun:
+    """Play a run's job again beside ordinary I/O, on a drive in its steady state.
+
+    The requests are described as for `block_io`, and arrive until the job ends. A pattern has up to
+    a million by default. The system and the placement are the run's, unless others are given.
+
+    Args:
+        run: Of any pipeline; or the path of a saved one.
+    """
+    if not isinstance(run, Run | str | os.PathLike):
+        raise ConfigError(f"expected a run or a saved run's path, not this {type(run).__name__}")
+    record = run._record if isinstance(run, Run) else Record.read(run)
+    job.outputs.protect(run._inputs if isinstance(run, Run) else ())
+    if not record.trace.rounds:
+        raise ConfigError("this run has no job to play: it is ordinary I/O, or has no work")
+    plain = asdict(_load(job, Pattern(requests=_MOST_BESIDE_A_JOB)))
+    base = record.base and replace(record.base, requests=plain)
+    variants = {name: replace(each, requests=plain) for name, each in record.variants.items()}
+    record = replace(
+        record, trace=replace(record.trace, requests=plain), base=base, variants=variants
+    )
+    system = {name: job.options[name] for name in ("ssd", "host", "settings", "placement")}
+    return InterferenceRun(None, changed_record(record, **system))
+
+
+def _load(job: Job, pattern: Pattern) -> Load:
+    """What the job's arguments describe. `pattern` has the defaults."""
+    arguments = {key: value for key, value in job.arguments.items() if value is not None}
+    given = {key: arguments[key] for key in asdict(pattern) if key in arguments}
+    steady = switch("steady", arguments.get("steady", False))
+    if (trace := arguments.get("trace")) is None:
+        if extra := [key for key in _OF_A_TRACE if arguments.get(key, False) is not False]:
+            raise ConfigError(f"{extra[0]} is for a trace, and none is given")
+        if pattern.replace(**given).rate_iops:
+            pattern = pattern.replace(queue_depth=_UNLIMITED)
+        elif "arrivals" in given:
+            raise ConfigError("arrivals are for a stated rate: give rate_iops too")
+        return Load(pattern.replace(**given), steady=steady)
+    if extra := [key for key in given if key not in ("requests", "queue_depth")]:
+        raise ConfigError(f"a trace brings its own requests: leave out {', '.join(extra)}")
+    name = display_name(trace)
+    if not is_file(trace):  # a pipe, which cannot be read twice
+        with (copy := job.scratch() / "trace").open("w", encoding="utf-8") as file:
+            file.writelines(lines(trace))
+        trace = copy
+    device = None if "device" not in arguments else str(arguments["device"])
+    wrap = switch("wrap", arguments.get("wrap", False))
+    recording = Recording.of(name, trace, arguments.get("format"), device, wrap)
+    if recording.is_timed and "queue_depth" in given:
+        raise ConfigError("this trace's requests arrive at their own times: leave out queue_depth")
+    depth = _UNLIMITED if recording.is_timed else 1
+    pattern = Pattern(queue_depth=depth, requests=recording.requests).replace(**given)
+    return Load(
+        pattern.replace(requests=min(pattern.requests, recording.requests)), recording, steady
+    )

@@ -99,7 +99,8 @@ class Job:
 
     @cached_property
     def placement(self) -> Placement:
-        return placements.checked(self.options["placement"])
+        given = self.options["placement"]
+        return placements.checked(_SYSTEM["placement"] if given is None else given)
 
     @property
     def inputs(self) -> list[Path]:

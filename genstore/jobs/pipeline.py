@@ -8,7 +8,7 @@ from genstore.jobs.context import Job, Usual
 from genstore.jobs.entry import job
 from genstore.sim.scaling import Scale
 from genstore.system.design import Design
-from genstore.system.io_run import IoRun
+from genstore.system.interference import run_of
 from genstore.system.record import Record
 from genstore.system.run import Run, changed_record
 
@@ -47,7 +47,7 @@ def replay(path: PathLike, *, scale: Scale | None = None, **usual: Unpack[Usual]
         configuring = job.inputs
         record, report = Record.read(path), job.open(usual.get("report"))
         record = changed_record(record, scale, **{name: job.options[name] for name in _OF_THE_RUN})
-        run = (IoRun if record.trace.requests else Run)(None, record)
+        run = run_of(None, record)
         run._inputs = configuring
         if report is not None:
             report.write(run._to_json())

@@ -24,7 +24,7 @@ from genstore.programs.tenants import OrdinaryIo, Tenant
 from genstore.programs.virtual_file import Reader, VirtualFile, Writer
 from genstore.system.config import Settings, SsdChoice
 from genstore.system.machine import Machine
-from genstore.system.ordinary import Pattern
+from genstore.system.patterns import Pattern
 from genstore.system.run import Run
 
 _WRITES: dict[str | int, bool] = dict.fromkeys(["r", "rb", os.O_RDONLY], False)
@@ -197,8 +197,8 @@ class Insider:
 
         Args:
             seconds: How long it goes on submitting. By default, until its `requests` are done.
-            pattern: As for `block_io`: pattern, write_fraction, request_bytes, queue_depth,
-                requests and seed.
+            pattern: As for `block_io`: pattern, write_fraction, trim_fraction, request_bytes,
+                queue_depth, rate_iops, arrivals, requests and seed.
         """
         if "warmup_requests" in pattern:
             raise ConfigError("a drive that is in use takes no warmup_requests")

@@ -4,7 +4,6 @@ import itertools
 import math
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from genstore.deferred import pd
 from genstore.errors import GenstoreError
 from genstore.sim.clock import Process
 from genstore.system.machine import Machine
-from genstore.system.ordinary import IoHost, Pattern, Request
+from genstore.system.ordinary import IoHost, Load
+from genstore.system.patterns import Pattern, Request
 
 _COLUMNS = ["slot", "start_s", "seconds", "bytes", "bytes_per_s", "alone_s", "slow_down", "note"]
 
@@ -61,7 +61,7 @@ class Tenant:
 
 
 class OrdinaryIo(Tenant):
-    """A closed loop of requests through slot 0, until they or `seconds` have run out."""
+    """A pattern of requests through slot 0, until they or `seconds` have run out."""
 
     def __init__(
         self, machine: Machine, name: str, pattern: Pattern, after_s: float, seconds: float
@@ -74,7 +74,7 @@ class OrdinaryIo(Tenant):
     def alone_s(self) -> float:
         if self.is_over and not self.failure and math.isnan(self._alone_s):
             same = self._pattern.replace(requests=len(self._sizes))
-            (alone := IoHost(self._machine.drive.config, asdict(same))).finish()
+            (alone := IoHost(self._machine.drive.config, Load(same))).finish()
             self._alone_s = float(alone.clock.now)
         return self._alone_s
 
@@ -89,8 +89,12 @@ class OrdinaryIo(Tenant):
 
     def _submit(self, requests: Iterator[Request], until_s: float) -> Process:
         try:
-            for _, write, offset, nbytes in requests:
-                yield from self._queue.request(write, offset, nbytes)
+            for time_s, op, offset, nbytes in requests:
+                if self.start_s + time_s >= until_s:
+                    break
+                if (wait_s := self.start_s + time_s - self._clock.now) > 0:
+                    yield self._clock.timeout(wait_s)
+                yield from self._queue.request(op, offset, nbytes)
                 self._served(nbytes)
                 if self._clock.now >= until_s:
                     break

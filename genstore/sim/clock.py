@@ -1,10 +1,12 @@
 """The SimPy environment, with failures that arrive whole and deadlocks that are errors."""
 
 from collections.abc import Callable, Generator
+from heapq import heappop, heappush
 from typing import Any
 
 import simpy
 from simpy.core import EmptySchedule
+from simpy.events import NORMAL, URGENT
 
 from genstore.errors import DeadlockError
 
@@ -13,6 +15,62 @@ Process = Generator[simpy.Event, Any, Any]
 
 class _FailedError(Exception):
     """Carries an exception through SimPy, which would otherwise rebuild it from its arguments."""
+
+
+class Moment(simpy.Event):
+    """A timeout that is cheap to make. `at` does so."""
+
+    _ok = True
+    _value: Any = None
+    __init__ = object.__init__
+
+
+def at(env: simpy.Environment, time: float) -> Moment:
+    """`env.timeout` for a time and not a delay, which rounding would move; in half the time."""
+    moment = Moment()
+    moment.env, moment.callbacks = env, []
+    heappush(env._queue, (time, NORMAL, next(env._eid), moment))
+    return moment
+
+
+def past(env: simpy.Environment) -> Moment:
+    """An event that has been, so that waiting for it takes no time."""
+    moment = Moment()
+    moment.env, moment.callbacks = env, None  # type: ignore[assignment]
+    return moment
+
+
+def schedule(event: Moment, time: float) -> None:
+    heappush(event.env._queue, (time, NORMAL, next(event.env._eid), event))
+
+
+def fire(event: Moment, _: object = None) -> None:
+    """`event.succeed`. If nothing else is due now, its waiters need not wait for the schedule."""
+    env = event.env
+    if env._queue and env._queue[0][0] <= env._now:
+        schedule(event, env._now)
+        return
+    callbacks, event.callbacks = event.callbacks, None  # type: ignore[assignment]
+    for callback in callbacks:
+        callback(event)
+
+
+def spawn(env: simpy.Environment, process: Process) -> None:
+    """`env.process` for a process that nothing waits for or interrupts, at half the cost a step."""
+    send = process.send
+
+    def resume(event: simpy.Event) -> None:
+        try:
+            event = send(event._value)
+            while event.callbacks is None:
+                event = send(event._value)
+        except StopIteration:
+            return
+        event.callbacks.append(resume)
+
+    start = Moment()
+    start.env, start.callbacks = env, [resume]
+    env.schedule(start, URGENT)
 
 
 class Clock(simpy.Environment):
@@ -27,9 +85,15 @@ class Clock(simpy.Environment):
 
     def finish(self) -> None:
         """Run until every process given to `start` has ended."""
-        failure = None
+        failure, queue = None, self._queue
         try:
-            self.run()
+            while queue:  # `run`, without a call for each event
+                self._now, _, _, event = heappop(queue)
+                callbacks, event.callbacks = event.callbacks, None  # type: ignore[assignment]
+                for callback in callbacks:
+                    callback(event)
+                if not event._ok and not event.defused:
+                    raise event._value
         except _FailedError as carrier:
             failure = carrier.args[0]
         if failure is not None:
@@ -61,13 +125,21 @@ class Signal:
 
     def __init__(self, env: simpy.Environment) -> None:
         self._env = env
-        self._event: simpy.Event | None = None
+        self._event: Moment | None = None
 
     def wait(self) -> simpy.Event:
-        self._event = self._env.event()
-        return self._event
+        self._event = event = Moment()
+        event.env, event.callbacks = self._env, []
+        return event
 
     def notify(self) -> None:
-        if self._event is not None:
-            self._event.succeed()
+        if (event := self._event) is not None:
             self._event = None
+            schedule(event, self._env._now)
+
+    def hand_over(self, value: object) -> None:
+        """Resume the process, which must be waiting, with this value."""
+        event, self._event = self._event, None
+        assert event is not None
+        event._value = value
+        fire(event)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import simpy
 
 from genstore.errors import CapacityError
-from genstore.quantities import show
+from genstore.quantities import parse, show, whole
 from genstore.sim.clock import Process, Signal
 
 
@@ -66,7 +66,8 @@ class Bus(Station):
         super().__init__(env)
         self.bytes_per_s = bytes_per_s
 
-    def move(self, nbytes: int, priority: int = 0) -> simpy.Event:
+    def move(self, nbytes: int | str, priority: int = 0) -> simpy.Event:
+        nbytes = _size(nbytes)
         return self.hold(nbytes / self.bytes_per_s, nbytes, priority)
 
 
@@ -88,14 +89,22 @@ class Memory(Bus):
         """The traffic of random accesses, each of which moves at least one burst."""
         return max(nbytes, lookups * self._access_bytes)
 
-    def allocate(self, name: str, nbytes: int) -> None:
+    def allocate(self, name: str, nbytes: int | str) -> None:
         """Give `name` this many bytes, in place of those that it had."""
-        self._held[name] = nbytes
-        if (excess := -self.free_bytes) > 0:
+        nbytes = _size(nbytes)
+        if (excess := nbytes - self._held.get(name, 0) - self.free_bytes) > 0:
             raise CapacityError(
                 f"{name} ({show(nbytes, 'B')}) does not fit: {self._key} is "
                 f"{show(self._capacity, 'B')}, which is {show(excess, 'B')} too little"
             )
+        self._held[name] = nbytes
 
     def free(self, name: str) -> None:
         self._held.pop(name, None)
+
+
+def _size(nbytes: int | str) -> int:
+    """Users of `Drive` may give text, such as "4 KiB"."""
+    if isinstance(nbytes, int) and nbytes >= 0:
+        return nbytes
+    return whole("nbytes", nbytes) if parse("nbytes", nbytes) else 0

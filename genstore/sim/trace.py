@@ -40,7 +40,7 @@ class Node:
 class Trace:
     """Rounds run one after another; a round lists its nodes with sources first.
 
-    A trace of ordinary I/O has no rounds, but `requests`: see system/ordinary.py.
+    Ordinary I/O, alone or beside the rounds, is in `requests`: see system/ordinary.py.
     """
 
     name: str

@@ -1,67 +1,118 @@
 """The bus of a flash channel, or of one direction of a link."""
 
-import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
 
 import simpy
+from simpy.events import NORMAL
 
+from genstore.sim.clock import Moment, Process, at
 from genstore.sim.station import Bus
 
-
-class _Turn(simpy.Event):
-    """A timeout whose length is known, and starts to run, only once it has the wire."""
-
-    def __init__(self, env: simpy.Environment, seconds: float | Callable[[], float]) -> None:
-        self.env, self.callbacks, self.seconds = env, [], seconds
-
-    def start(self) -> float:
-        seconds = self.seconds() if callable(self.seconds) else self.seconds
-        self._ok, self._value = True, None
-        self.env.schedule(self, delay=seconds)
-        return seconds
+Seconds = float | Callable[[], float]
 
 
 class Wire(Bus):
-    """A bus that serves in the same order as any other, at one event for each free passage.
+    """A bus that serves in the same order as any other, in as few events as that allows.
 
-    A request of ordinary I/O makes ten passages, so they set the simulator's speed.
+    A request of ordinary I/O makes seven passages, so they set the simulator's speed. Nothing can
+    overtake a request of priority 0, so its end is known on arrival and it joins no queue.
+
+    Attributes:
+        free_at: When all that has been given a time will have passed.
     """
 
     def __init__(self, env: simpy.Environment, bytes_per_s: float) -> None:
+        self._env, self.free_at = env, env.now
         super().__init__(env, bytes_per_s)
-        self._waiting: list[tuple[int, int, _Turn]] = []
-        self._taken = False
-        self._turn_s = 0.0
+        self._waiting: list[tuple[int, int, Seconds, Moment]] = []
+        self._contended = False  # `_grant` will choose the next request
+        self._ending: Moment | None = None  # fires at `free_at`, if there is such an event
 
-    def hold(
-        self, seconds: float | Callable[[], float], nbytes: int = 0, priority: int = 0
-    ) -> simpy.Event:
+    @property
+    def busy_s(self) -> float:
+        return self._booked_s - max(0.0, self.free_at - self._env.now)
+
+    @busy_s.setter
+    def busy_s(self, seconds: float) -> None:
+        self._booked_s = seconds + max(0.0, self.free_at - self._env.now)
+
+    def is_free(self) -> bool:
+        if self._contended or self.free_at > self._env._now:
+            return False
+        return self._ending is None or self._ending.callbacks is None
+
+    def hold(self, seconds: Seconds, nbytes: int = 0, priority: int = 0) -> simpy.Event:
         """Queue a request. A function for `seconds` is called when the request's turn comes."""
-        turn = _Turn(self._env, seconds)
-        turn.callbacks.append(self._release)
+        env = self._env
         self.bytes += nbytes
-        if self._taken:
-            heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
-        else:
-            self._taken = True
-            self._turn_s = turn.start()
+        turn = Moment()
+        turn.env, turn.callbacks = env, []
+        if not self._contended:
+            if not (priority or callable(seconds)) or self.is_free():
+                end = self.book(seconds() if callable(seconds) else seconds, env._now)
+                heappush(env._queue, (end, NORMAL, next(env._eid), turn))
+                self._ending = turn
+                return turn
+            self._contended = True
+            (self._ending or at(env, self.free_at)).callbacks.insert(0, self._release)
+        heappush(self._waiting, (priority, next(self._arrivals), seconds, turn))
         return turn
+
+    def book(self, seconds: float, now: float) -> float:
+        """Take the wire next, with no event and ahead of all that wait. Returns the end."""
+        self._ending = None
+        self._booked_s += seconds
+        self.free_at = end = (self.free_at if self.free_at > now else now) + seconds
+        return end
 
     def gather(self) -> None:
         """Let priority, not arrival, decide between the requests that the caller makes next."""
-        if not self._taken:
-            self._taken = True
-            simpy.Timeout(self._env, 0).callbacks.append(self._grant)
+        if self.is_free():
+            self._contended = True
+            self._release()
 
-    def _release(self, _: simpy.Event) -> None:
-        self.busy_s += self._turn_s
+    def _release(self, _: object = None) -> None:
+        # Choosing one event later lets the owner queue a follow-up first.
+        at(self._env, self._env._now).callbacks.append(self._grant)
+
+    def _grant(self, _: object) -> None:
+        env = self._env
+        if self.free_at > env._now:  # it was booked meanwhile
+            at(env, self.free_at).callbacks.append(self._release)
+            return
         if self._waiting:
-            # Choosing one event later lets the owner queue a follow-up first.
-            simpy.Timeout(self._env, 0).callbacks.append(self._grant)
-        else:
-            self._taken = False
+            _, _, seconds, turn = heappop(self._waiting)
+            end = self.book(seconds() if callable(seconds) else seconds, env._now)
+            heappush(env._queue, (end, NORMAL, next(env._eid), turn))
+            self._ending = turn
+            if self._waiting:
+                turn.callbacks.insert(0, self._release)
+        self._contended = bool(self._waiting)
 
-    def _grant(self, _: simpy.Event) -> None:
-        self._taken = bool(self._waiting)
-        if self._taken:
-            self._turn_s = heapq.heappop(self._waiting)[2].start()
+
+def relay(env: simpy.Environment, hops: Iterable[tuple[Wire, float]]) -> Process:
+    """Pass over wires in turn. A hop needs no event of its own if nothing happens before it ends."""
+    time, due = env._now, env._queue
+    for wire, seconds in hops:
+        if time > env._now and due and due[0][0] <= time:
+            yield at(env, time)
+        time = wire.book(seconds, time)
+    yield at(env, time)
+
+
+class Gang(Bus):
+    """Like wires as one bus, for work that is spread evenly over them."""
+
+    def __init__(self, env: simpy.Environment, wires: Sequence[Wire]) -> None:
+        super().__init__(env, sum(wire.bytes_per_s for wire in wires))
+        self.wires = wires
+
+    @property
+    def mean_busy_s(self) -> float:
+        """Of one wire. The gang's own `busy_s` has what the `burst` fidelity counted."""
+        return sum(wire.busy_s for wire in self.wires) / len(self.wires) + self.busy_s
+
+    def hold(self, seconds: float, nbytes: int = 0, priority: int = 0) -> simpy.Event:
+        self.bytes += nbytes
+        return self._env.all_of([wire.hold(seconds, 0, priority) for wire in self.wires])

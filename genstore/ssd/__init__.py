@@ -2,5 +2,16 @@
 
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.drive import Drive
+from genstore.ssd.operation import Block, Operation
+from genstore.ssd.policies import cost_benefit, fifo, greedy, reads_first
 
-__all__ = ["Drive", "SsdConfig"]
+__all__ = [
+    "Block",
+    "Drive",
+    "Operation",
+    "SsdConfig",
+    "cost_benefit",
+    "fifo",
+    "greedy",
+    "reads_first",
+]

@@ -1,4 +1,4 @@
-"""What a drive is made of, and the published drives."""
+"""What a drive is made of."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,16 @@ from typing import Any, Self
 from genstore.config import Config, option
 from genstore.errors import ConfigError, choose
 from genstore.ssd.link import NCQ, STANDARDS
+from genstore.ssd.policies import SCHEDULERS, VICTIMS, DieScheduler, VictimPolicy
+from genstore.ssd.presets import PRESETS
 
 MAP_ENTRY_BYTES = 4  # GenStore 4.4, for a page or a block set
 
 _SSD_H_LINK_BYTES_PER_S = 7e9  # GenStore 3.1
 _LINK_SHAPE = ("link_lanes", "link_payload_bytes", "link_overhead_bytes")
+# By bits in a cell: the sensings that each type of page takes beyond the fastest. The usual Gray
+# codes take 1-2 for MLC, 2-3-2 for TLC and 4-4-3-4 for QLC.
+_FURTHER_SENSINGS = {1: (0,), 2: (0, 1), 3: (0, 1, 0), 4: (1, 1, 0, 1)}
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,30 @@ class SsdConfig(Config):
     # GenStore counts on saturated channels, which needs commands to go first. MQSim does the
     # opposite, and its dies then fall into a convoy.
     arbitration: str = option("commands_first", choices=["commands_first", "data_out_first"])
+    scheduler: str | DieScheduler = option("fifo", choices=list(SCHEDULERS), own=True)
+
+    # What real drives have beyond the papers' and MQSim's. At these defaults, each is off.
+    bits_per_cell: int = option(1, most=4)
+    read_step_s: float = option(0.0, zero=True)
+    program_step_s: float = option(0.0, zero=True)
+    ecc_bytes_per_s: float = option(0.0, zero=True)
+    max_suspends: int = option(0, zero=True)
+    suspend_s: float = option(0.0, zero=True)
+    map_unit_bytes: int = option(0, zero=True, least=512)
+    map_log_bytes: int = option(0, zero=True)
+    write_buffer_bytes: int = option(0, zero=True)
+    command_interval_s: float = option(0.0, zero=True)
+    read_firmware_s: float = option(0.0, zero=True)
+    write_firmware_s: float = option(0.0, zero=True)
+    write_firmware_bytes_per_s: float = option(0.0, zero=True)
+    read_overhead_s: float = option(0.0, zero=True)
+    write_overhead_s: float = option(0.0, zero=True)
 
     # MQSim's over-provisioning and its trigger for garbage collection.
     spare_fraction: float = option(0.07, zero=True, most=0.9)
     gc_free_fraction: float = option(0.05, zero=True, most=1)
     gc_min_free_blocks: int = option(10, least=2)
+    gc_victim: str | VictimPolicy = option("greedy", choices=list(VICTIMS), own=True)
     read_disturb_limit: int = 100_000  # reads of a block between erases; assumed
 
     mode: str = option("accelerator", choices=["accelerator", "shared"])
@@ -89,6 +113,7 @@ class SsdConfig(Config):
     dram_idle_watts: float = option(0.3, zero=True)
     link_active_watts: float = option(1.5, zero=True)
     link_idle_watts: float = option(0.3, zero=True)
+    controller_watts: float = option(0.0, zero=True)
 
     fidelity: str = option("auto", choices=["auto", "page", "burst"])
 
@@ -105,6 +130,10 @@ class SsdConfig(Config):
         super().__post_init__()
         if standard.protocol is NCQ and self.link_lanes != 1:
             raise ConfigError("SATA has one lane: for more, set ssd.link to a PCIe, such as pcie4")
+        if self.page_bytes % self.unit_bytes:
+            raise ConfigError("ssd.map_unit_bytes must divide ssd.page_bytes, or be 0 for a page")
+        if self.bits_per_cell == 1 and (self.read_step_s or self.program_step_s):
+            raise ConfigError("all pages are of one type: for steps, raise ssd.bits_per_cell")
         if not rate_given and self._link != ("pcie4", *usual):
             share = self.link_payload_bytes / (self.link_payload_bytes + self.link_overhead_bytes)
             values["link_bytes_per_s"] = standard.lane_bytes_per_s * self.link_lanes * share
@@ -125,9 +154,42 @@ class SsdConfig(Config):
 
     @classmethod
     def preset(cls, name: str) -> "SsdConfig":
-        """One of "ssd-l", "ssd-m", "ssd-h", "ssd-c", "ssd-p", "insider" and "9100-pro"."""
+        """A paper's drive, such as "ssd-l", or a real one, such as "980-pro"."""
         name = choose("drive preset", name, PRESETS)
         return cls().replace(name=name, **PRESETS[name])
+
+    @property
+    def dies(self) -> int:
+        return self.channels * self.dies_per_channel
+
+    @property
+    def read_latencies_s(self) -> tuple[float, ...]:
+        """Of each type of page. A block's pages go round the types."""
+        steps = _FURTHER_SENSINGS[self.bits_per_cell]
+        return tuple(self.read_latency_s + step * self.read_step_s for step in steps)
+
+    @property
+    def program_latencies_s(self) -> tuple[float, ...]:
+        steps = range(self.bits_per_cell)
+        return tuple(self.program_latency_s + step * self.program_step_s for step in steps)
+
+    @property
+    def has_firmware(self) -> bool:
+        return bool(self.read_firmware_s + self.write_firmware_s + self.write_firmware_bytes_per_s)
+
+    @property
+    def most_commands(self) -> int:
+        return min(self.queue_entries, STANDARDS[self.link].protocol.most_entries)
+
+    def link_seconds(self, nbytes: int) -> float:
+        # The usable rate is that of full packets, so a short one costs more for each byte.
+        payload, overhead = self.link_payload_bytes, self.link_overhead_bytes
+        on_the_wire = nbytes + -(-nbytes // payload) * overhead
+        return on_the_wire * payload / (payload + overhead) / self.link_bytes_per_s
+
+    @property
+    def unit_bytes(self) -> int:
+        return self.map_unit_bytes or self.page_bytes
 
     @property
     def stripe_bytes(self) -> int:
@@ -157,57 +219,9 @@ class SsdConfig(Config):
 
     @property
     def page_map_bytes(self) -> int:
-        return self.logical_pages * MAP_ENTRY_BYTES
+        return self.logical_bytes // self.unit_bytes * MAP_ENTRY_BYTES
 
     @property
     def gc_trigger_blocks(self) -> int:
         """A plane collects garbage when it has fewer free blocks than this."""
         return max(int(self.blocks_per_plane * self.gc_free_fraction), self.gc_min_free_blocks)
-
-
-# Half the channels at the same capacity. Controller cores: MetaStore VI-A.
-_EIGHT_CHANNEL_SATA = {
-    "channels": 8,
-    "blocks_per_plane": 5462,
-    "dram_bytes_per_s": "25.6 GB/s",
-    "link": "sata3",
-    "cores": 3,
-}
-
-PRESETS: dict[str, dict[str, object]] = {
-    # Channels, links and their rates: GenStore 3.1.
-    "ssd-l": _EIGHT_CHANNEL_SATA | {"link_bytes_per_s": "500 MB/s"},
-    "ssd-m": {"link": "pcie3", "link_bytes_per_s": "3.5 GB/s"},
-    "ssd-h": {},
-    # Channels, links and their rates: MetaStore III. The flash is assumed to be GenStore's.
-    "ssd-c": _EIGHT_CHANNEL_SATA | {"link_bytes_per_s": "560 MB/s"},
-    "ssd-p": {},
-    # INSIDER's Table 4: 64 GB, 5 us, 16 GB/s, PCIe 3 x8. Its prototype is throttled DRAM, so the
-    # geometry is assumed, to give those figures, and commands take no time.
-    "insider": {
-        "blocks_per_plane": 513,
-        "pages_per_block": 256,
-        "page_bytes": 4096,
-        "channel_bytes_per_s": "1 GB/s",
-        **{f"{kind}_latency_s": "5 us" for kind in ("read", "program", "erase")},
-        **{f"{kind}_command_s": 0 for kind in ("read", "program", "erase")},
-        **{f"{kind}_command_extra_plane_s": 0 for kind in ("read", "program")},
-        "link": "pcie3",
-        "link_lanes": 8,
-        # Its 5.5: four Cortex-A72 cores of 1.8 GHz, three instructions a cycle, beside the host's
-        # 2.3 GHz and four.
-        "core_speed": (1.8 * 3) / (2.3 * 4),
-    },
-    # Samsung's 9100 PRO of 4 TB. The link and its rate are from TechPowerUp's review, the channels
-    # from TweakTown's, and the 4 GiB of DRAM from PCSpecChart.
-    "9100-pro": {
-        "channels": 8,
-        "link": "pcie5",
-        "link_bytes_per_s": "14.8 GB/s",
-        # Assumed.
-        "link_payload_bytes": 512,
-        "planes_per_die": 4,
-        "channel_bytes_per_s": "2.4 GB/s",
-        "cache_read": True,
-    },
-}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from statistics import fmean
 
 import simpy
 
@@ -15,6 +16,7 @@ from genstore.sim.wire import Wire
 from genstore.sim.work import Work
 from genstore.ssd import modes
 from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
+from genstore.ssd.controller import Controller
 from genstore.ssd.die import DATA_OUT_PRIORITY
 from genstore.ssd.flash import Flash
 from genstore.ssd.ftl import Ftl
@@ -26,11 +28,12 @@ from genstore.ssd.scheduler import Lane, Scheduler, in_turn
 class Device:
     """Datasets are scanned through block-set maps. Ordinary I/O goes through the page map."""
 
-    def __init__(self, env: simpy.Environment, config: SsdConfig) -> None:
+    def __init__(self, env: simpy.Environment, config: SsdConfig, steady: bool = False) -> None:
         self.config = config
         self._env = env
         self.flash = Flash(env, config)
-        self.ftl = Ftl(config)
+        self.ftl = Ftl(config, steady)
+        self.controller = Controller(env, config, self.flash, self.ftl)
         self.dram = Memory(
             env,
             "ssd.dram_bytes",
@@ -38,7 +41,8 @@ class Device:
             config.dram_bytes_per_s,
             config.dram_access_bytes,
         )
-        self.cores = Station(env)
+        # Firmware runs on single cores, and a stage on all of them at once.
+        self.cores = self.controller.cores if config.has_firmware else Station(env)
         self.scheduler = Scheduler(env, config)
         self.to_host = Wire(env, config.link_bytes_per_s)
         self.from_host = Wire(env, config.link_bytes_per_s)
@@ -46,6 +50,7 @@ class Device:
         self._maps: dict[str, BlockSetMap] = {}
         if config.mode == "shared":
             self.dram.allocate("the page map", config.page_map_bytes)
+            self.dram.allocate("the write buffer", config.write_buffer_bytes)
 
     @property
     def link_bytes(self) -> int:
@@ -74,7 +79,7 @@ class Device:
         if self.config.mode != "shared":
             raise ConfigError("an accelerator serves no ordinary I/O: set ssd.mode to shared")
         links = self.to_host, self.from_host
-        return HostQueue(self._env, self.config, self.flash, self.ftl, *links, in_turn(lane))
+        return HostQueue(self._env, self.config, self.controller, *links, in_turn(lane))
 
     def scan(self, dataset: str, data_out: bool = True, lane: Lane | None = None) -> Scan:
         """Reads a dataset from its start, in whole stripes until the last call."""
@@ -135,12 +140,32 @@ class Device:
 
         links = [moving(self.to_host, 1, 0), moving(self.from_host, 0, 1)] * (site == Site.HOST)
         dies = [Charge(flash.all_dies, reading), Charge(flash.programming, writing)]
-        return [Charge(flash.all_channels, on_channels), *dies, moving(self.dram, 2, 2), *links]
+        buses = [moving(leg.bus, 1, 0) for leg in self.decoding()] + [moving(self.dram, 2, 2)]
+        return [Charge(flash.all_channels, on_channels), *dies, *buses, *links]
+
+    def decoding(self) -> list[Leg]:
+        """The ECC engines, if they take time, which pages pass once they have left their dies."""
+        decoders = self.controller.decoders
+        return [Leg(decoders)] if decoders.wires else []
 
     def credit_waiting(self, done: Iterable[Work]) -> None:
         """While they were held only for the dies' sake, the channels were not busy."""
         for channel_s, die_s in (self._access_seconds(work) for work in done if work.uses_flash):
             self.flash.all_channels.busy_s -= max(0.0, die_s - channel_s)
+
+    def finish_writes(self, done: Iterable[Work]) -> Process:
+        """Pad a stage's last stripe, and wait for its program. `access_prices` gave only rates."""
+        if not (nbytes := sum(work.written_bytes for work in done)):
+            return
+        c, flash = self.config, self.flash
+        stripes, padding = -(-nbytes // c.stripe_bytes), -nbytes % c.stripe_bytes
+        sending_s, die_s = self._write_seconds(c.stripe_bytes)
+        one_s = die_s * c.dies_per_channel
+        whole_s = max(-(-stripes // c.dies_per_channel) * one_s, (stripes - 1) * sending_s + one_s)
+        yield self._env.timeout(whole_s - max(self._write_seconds(nbytes)))
+        parts = flash.all_channels, flash.programming
+        for part, seconds in zip(parts, self._write_seconds(padding), strict=True):
+            part.busy_s, part.bytes = part.busy_s + seconds, part.bytes + padding
 
     def _access_seconds(self, work: Work) -> tuple[float, float]:
         read, write = self._read_seconds(work.page_reads), self._write_seconds(work.written_bytes)
@@ -151,7 +176,7 @@ class Device:
         c = self.config
         sending_s, sensing_s = (
             c.page_bytes / c.channel_bytes_per_s,
-            c.read_command_s + c.read_latency_s,
+            c.read_command_s + fmean(c.read_latencies_s),
         )
         die_s = max(sensing_s, sending_s) if c.cache_read else sensing_s + sending_s
         share = pages / c.channels
@@ -162,7 +187,7 @@ class Device:
         c = self.config
         sending_s = c.program_command_s + (c.planes_per_die - 1) * c.program_command_extra_plane_s
         sending_s += c.planes_per_die * c.page_bytes / c.channel_bytes_per_s
-        die_s = (sending_s + c.program_latency_s) / c.dies_per_channel
+        die_s = (sending_s + fmean(c.program_latencies_s)) / c.dies_per_channel
         return sending_s * nbytes / c.stripe_bytes, die_s * nbytes / c.stripe_bytes
 
     def forget(self, dataset: str) -> None:
@@ -201,19 +226,29 @@ class Device:
         return legs if source < target else legs[::-1]
 
     def components(self) -> list[Component]:
-        c = self.config
-        rows = [
-            ("drive_dram", 1, self.dram, c.dram_active_watts, c.dram_idle_watts),
-            ("drive_cores", c.cores, self.cores, c.core_active_watts, c.core_idle_watts),
-            ("link", 1, self.to_host, c.link_active_watts, c.link_idle_watts),
+        c, controller, cores = self.config, self.controller, self.cores
+        cores_s = controller.cores.mean_busy_s if c.has_firmware else cores.busy_s
+        dram, up, down = self.dram, self.to_host, self.from_host
+        parts = [
+            *self.flash.components(),
+            Component(
+                "drive_dram", 1, dram.busy_s, dram.bytes, c.dram_active_watts, c.dram_idle_watts
+            ),
+            Component(
+                "drive_cores", c.cores, cores_s, cores.bytes, c.core_active_watts, c.core_idle_watts
+            ),
+            Component("link", 1, up.busy_s, up.bytes, c.link_active_watts, c.link_idle_watts),
         ]
-        if self.from_host.bytes or self.from_host.busy_s:
+        if down.bytes or down.busy_s:
             extra_watts = c.link_active_watts - c.link_idle_watts  # the link idles only once
-            rows.append(("link_from_host", 1, self.from_host, extra_watts, 0.0))
-        return self.flash.components() + [
-            Component(name, count, station.busy_s, station.bytes, active, idle)
-            for name, count, station, active, idle in rows
-        ]
+            parts.append(Component("link_from_host", 1, down.busy_s, down.bytes, extra_watts, 0.0))
+        if (decoders := controller.decoders).wires:
+            nbytes = decoders.bytes + sum(wire.bytes for wire in decoders.wires)
+            parts.append(Component("ecc", c.channels, decoders.mean_busy_s, nbytes, 0.0, 0.0))
+        if c.command_interval_s or c.controller_watts:
+            busy_s, watts = controller.front_end.busy_s, c.controller_watts
+            parts.append(Component("controller", 1, busy_s, 0, watts, watts))
+        return parts
 
 
 def passes_dram(source: Site, target: Site) -> bool:

@@ -10,16 +10,19 @@ from genstore.errors import ConfigError, choose
 from genstore.sim.clock import Process
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.device import Device
-from genstore.ssd.ftl import Plane
-
-_LARGEST_REQUEST_BYTES = 2**30
+from genstore.ssd.host_queue import LARGEST_REQUEST_BYTES, TRIM
+from genstore.ssd.pool import Pool
+from genstore.ssd.scheduler import at_once
 
 
 class Drive:
-    """An empty drive behind its host link, simulated page by page. Time is in seconds.
+    """A drive behind its host link, simulated page by page. Time is in seconds.
 
     `read`, `write` and `trim` each start a request and return its event, whose value is the
     request's latency. Sizes are bytes, or text such as "4 KiB".
+
+    Args:
+        steady: Whether it starts as endless random writes would leave it, and not empty.
 
     Attributes:
         config: Given as an `SsdConfig` or as a preset's name.
@@ -31,12 +34,14 @@ class Drive:
         to_host, from_host: The link's two directions, which are like the channels and can `move`.
     """
 
-    def __init__(self, env: simpy.Environment, config: SsdConfig | str = "ssd-h") -> None:
+    def __init__(
+        self, env: simpy.Environment, config: SsdConfig | str = "ssd-h", *, steady: bool = False
+    ) -> None:
         if not isinstance(env, simpy.Environment) or not isinstance(config, SsdConfig | str):
             raise ConfigError("a Drive takes a simpy.Environment, and an SsdConfig or its name")
         self.config = SsdConfig.preset(config) if isinstance(config, str) else config
         self._env, self._started = env, env.now
-        self._device = device = Device(env, self.config.replace(mode="shared"))
+        self._device = device = Device(env, self.config.replace(mode="shared"), steady)
         self._queue = device.open_queue()
         self.channels, self.dies, self.dram = device.flash.channels, device.flash.dies, device.dram
         self.to_host, self.from_host = device.to_host, device.from_host
@@ -46,19 +51,23 @@ class Drive:
         return self._start(False, *self._checked(offset, nbytes), inside)
 
     def write(self, offset: int | str, nbytes: int | str, *, inside: bool = False) -> simpy.Process:
-        """It ends once the data is programmed, after any garbage collection that it meets."""
+        """It ends once the data is in the write buffer; or without one, once it is programmed."""
         return self._start(True, *self._checked(offset, nbytes), inside)
 
     def trim(self, offset: int | str, nbytes: int | str) -> simpy.Process:
-        """Forget the pages that lie wholly within these bytes. It costs only the command."""
+        """Forget the map's units that lie wholly within these bytes. It costs only the command."""
         extent = self._checked(offset, nbytes, self.config.logical_bytes)
-        return self._env.process(self._timed(self._queue.request(False, *extent, trim=True)))
+        return self._env.process(self._timed(self._queue.request(TRIM, *extent)))
+
+    def flush(self) -> simpy.Process:
+        """It ends once all that the write buffer holds now has been programmed."""
+        return self._env.process(self._timed(self._queue.flush()))
 
     @property
-    def planes(self) -> list[Plane]:
+    def planes(self) -> list[Pool]:
         """Plane `p` of `dies[d]` is number `p * len(dies) + d`. Each has its used `blocks`."""
         count = len(self.dies) * self.config.planes_per_die
-        return [self._device.ftl.plane(number) for number in range(count)]
+        return [self._device.ftl.pool(number).aged() for number in range(count)]
 
     @property
     def joules(self) -> float:
@@ -100,7 +109,7 @@ class Drive:
         return f"<Drive {self.config.name}, at {quantities.show(self._env.now, 's')}>"
 
     def _checked(
-        self, offset: Any, nbytes: Any, most: int = _LARGEST_REQUEST_BYTES
+        self, offset: Any, nbytes: Any, most: int = LARGEST_REQUEST_BYTES
     ) -> tuple[int, int]:
         start, size = (
             quantities.parse("offset", offset, "bytes"),
@@ -117,8 +126,9 @@ class Drive:
         def within() -> Process:
             if write:
                 yield self.dram.move(nbytes)
-            yield self._queue.on_flash(write, offset, nbytes)
-            if not write:
+                yield from self._device.controller.write(offset, nbytes, at_once)
+            else:
+                yield self._device.controller.read(offset, nbytes, at_once)
                 yield self.dram.move(nbytes)
 
         request = within() if inside else self._queue.request(write, offset, nbytes)

@@ -4,39 +4,25 @@ from collections.abc import Sequence
 
 import simpy
 
-from genstore.sim.clock import Process
-from genstore.sim.station import Bus, Component, Station
-from genstore.sim.wire import Wire
+from genstore.sim.clock import Moment, Process, schedule
+from genstore.sim.station import Component, Station
+from genstore.sim.wire import Gang, Wire
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.die import ERASE, PROGRAM, READ, Die, DieOperation
+from genstore.ssd.die import Die
 from genstore.ssd.layout import PageRow
+from genstore.ssd.operation import ERASE, JOB, KINDS, PROGRAM, READ, Operation
 
 
-class Countdown(simpy.Event):
-    """Fires once `tick` has been called `count` times."""
+class Countdown(Moment):
+    """Fires once `tick` has been called `left` times."""
 
-    def __init__(self, env: simpy.Environment, count: int) -> None:
-        super().__init__(env)
-        self._left = count
-        if not count:
-            self.succeed()
+    def __init__(self, env: simpy.Environment, left: int = 0) -> None:
+        self.env, self.callbacks, self.left = env, [], left
 
-    def tick(self, _: simpy.Event) -> None:
-        self._left -= 1
-        if not self._left:
-            self.succeed()
-
-
-class AllChannels(Bus):
-    """The channels as one bus, for data to and from accelerators on the dies."""
-
-    def __init__(self, env: simpy.Environment, channels: Sequence[Wire]) -> None:
-        super().__init__(env, sum(channel.bytes_per_s for channel in channels))
-        self._channels = channels
-
-    def hold(self, seconds: float, nbytes: int = 0, priority: int = 0) -> simpy.Event:
-        self.bytes += nbytes
-        return self._env.all_of([channel.hold(seconds, 0, priority) for channel in self._channels])
+    def tick(self, _: object = None) -> None:
+        self.left -= 1
+        if not self.left:
+            schedule(self, self.env._now)
 
 
 class Flash:
@@ -58,12 +44,13 @@ class Flash:
             for _ in range(config.dies_per_channel)
             for channel in self.channels
         ]
-        self.all_channels = AllChannels(env, self.channels)
+        self.all_channels = Gang(env, self.channels)
         self.all_dies = Station(env)
         self.programming = Station(env)
         self.in_step = False
         self._stand_in: Flash | None = None
-        self._stood_for = [0, 0, 0]  # operations, by kind
+        self._for_jobs = dict.fromkeys(KINDS, 0)
+        self._stood_for = dict.fromkeys(KINDS, 0)
 
     @property
     def bytes_read(self) -> int:
@@ -77,6 +64,10 @@ class Flash:
     @property
     def erases(self) -> int:
         return self._count(ERASE)
+
+    def for_the_ftl(self, kind: str) -> int:
+        """The operations of this kind that were no job's, once all have ended."""
+        return self._count(kind) - self._stood_for[kind] - self._for_jobs[kind]
 
     def read(self, rows: Sequence[PageRow], data_out: bool = True) -> simpy.Event:
         """Read pages. Without `data_out` they stay in their dies, for accelerators there."""
@@ -123,29 +114,28 @@ class Flash:
             Component(
                 "flash_channels",
                 config.channels,
-                sum(channel.busy_s for channel in self.channels) / config.channels
-                + self.all_channels.busy_s
-                + channel_s,
+                self.all_channels.mean_busy_s + channel_s,
                 sum(channel.bytes for channel in self.channels) + self.all_channels.bytes,
                 config.channel_active_watts,
                 config.channel_idle_watts,
             ),
         ]
 
-    def _submit(self, kind: int, rows: Sequence[PageRow], nbytes: int) -> simpy.Event:
+    def _submit(self, kind: str, rows: Sequence[PageRow], nbytes: int) -> simpy.Event:
         pages = sum(row.channels for row in rows)
         if self.in_step:
             self._stand_in = self._stand_in or Flash(self._env, self._config.replace(channels=1))
             self._stood_for[kind] += pages
             self.all_channels.bytes += pages * nbytes
             return self._stand_in._submit(kind, [row._replace(channels=1) for row in rows], nbytes)
+        self._for_jobs[kind] += pages
         done = Countdown(self._env, pages)
         for row in rows:
-            operation = DieOperation(kind, row.plane, row.block, row.page, nbytes)
             first = row.die * self._config.channels
             for die in self.dies[first : first + row.channels]:
+                operation = Operation(kind, JOB, row.plane, row.block, row.page, nbytes)
                 die.submit(operation, done.tick)
-        return done
+        return done if pages else self._env.timeout(0)
 
-    def _count(self, kind: int) -> int:
-        return self._stood_for[kind] + sum(die.counts[kind] for die in self.dies)
+    def _count(self, kind: str) -> int:
+        return self._stood_for[kind] + sum(die.counts[KINDS.index(kind)] for die in self.dies)

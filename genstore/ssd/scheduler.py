@@ -50,7 +50,11 @@ class Lane:
 
 def in_turn(lane: Lane | None) -> Submit:
     """How requests reach the flash: through a lane, or at once on a drive without slots."""
-    return lane.submit if lane else lambda _, issue: issue()
+    return lane.submit if lane else at_once
+
+
+def at_once(nbytes: int, issue: Callable[[], simpy.Event]) -> simpy.Event:
+    return issue()
 
 
 class Scheduler:

@@ -9,7 +9,7 @@ from genstore.errors import ConfigError, choose
 from genstore.io.table import Row
 from genstore.jobs.block_io import block_io
 from genstore.ssd.config import SsdConfig
-from genstore.system.ordinary import Pattern
+from genstore.system.patterns import Pattern
 
 # Columns, and the keys that they set.
 _NUMBERS = {

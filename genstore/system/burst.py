@@ -156,15 +156,16 @@ def _model(
         settings=_table(
             recurrence.SETTINGS,
             1,
-            read_s=merged * ssd.read_latency_s,
             command_s=merged * ssd.read_command_s,
             extra_plane_s=merged * ssd.read_command_extra_plane_s,
             page_s=merged * ssd.page_bytes / ssd.channel_bytes_per_s,
             step_bytes=merged * ssd.stripe_bytes,
             row_bytes=merged * ssd.channels * ssd.page_bytes,
+            block_pages=ssd.pages_per_block,
             command_priority=0 if ssd.arbitration == "commands_first" else 2,
             cache_read=ssd.cache_read,
         ),
+        reads_s=merged * np.array(ssd.read_latencies_s),
         clock=_table(recurrence.CLOCK, 1, free=-1, flows_left=len(flows)),
         flows=_table(
             recurrence.FLOW,

@@ -12,7 +12,8 @@ from genstore.gpu.config import GPU_PRESETS, GpuConfig
 from genstore.io.paths import PathLike
 from genstore.io.text import read_toml
 from genstore.sim.unit import Unit
-from genstore.ssd.config import PRESETS, SsdConfig
+from genstore.ssd.config import SsdConfig
+from genstore.ssd.presets import PRESETS
 from genstore.system.gpus import topology
 from genstore.system.hosts import HOSTS, HostConfig
 

@@ -30,10 +30,10 @@ FREE_PER_S = 1e18
 class Machine:
     """A drive, a host, and the accelerators and GPUs that the pipelines on it ask for."""
 
-    def __init__(self, config: SystemConfig, gpus: int = 0) -> None:
+    def __init__(self, config: SystemConfig, gpus: int = 0, steady: bool = False) -> None:
         self.config = config
         self.clock = Clock()
-        self.drive = Device(self.clock, config.ganged)
+        self.drive = Device(self.clock, config.ganged, steady)
         self.next_sample: tuple[float, simpy.Event] | None = None  # of a timeline
         host = config.host
         self.cpu, self._host_accelerator = Station(self.clock), Station(self.clock)

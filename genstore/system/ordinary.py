@@ -1,139 +1,159 @@
-"""Ordinary reads and writes as a workload of their own: a synthetic pattern or a block trace.
+"""The host of ordinary I/O, which plays a synthetic pattern or a block trace and times it.
 
-`Trace.requests` has the fields of a `Pattern`, or else the columns of a block trace as "recorded".
+`Trace.requests` is a `Load` as plain data.
 """
 
 import itertools
 import math
 import random
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.config import Config, option
-from genstore.errors import CapacityError, ConfigError, InputError, warn
-from genstore.quantities import show
-from genstore.sim.clock import Clock, Process
+from genstore.errors import DeadlockError
+from genstore.sim.clock import Clock, Process, at, spawn
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.device import Device
-from genstore.ssd.host_queue import SECTOR_BYTES
+from genstore.ssd.host_queue import TRIM
+from genstore.ssd.operation import ERASE, PROGRAM
+from genstore.system.machine import Machine
+from genstore.system.patterns import Pattern, Request
+from genstore.system.recorded import Recording
 
-_LARGEST_REQUEST_BYTES = 2**30
-
-# Its arrival in seconds (None in a closed loop), whether it writes, its offset and its bytes.
-Request = tuple[float | None, bool, int, int]
+MOST_LATENCIES = 2**21  # of a longer run, a uniform sample of this many is kept
 
 
 @dataclass(frozen=True)
-class Pattern(Config):
-    """A closed loop: each completion submits the next request. Requests are aligned to size."""
+class Load:
+    """A pattern; or a recording, of which the pattern gives the `requests` and the `queue_depth`.
 
-    section = "io"
+    Attributes:
+        steady: Whether the drive starts in its steady state, and not empty.
+    """
 
-    pattern: str = option("random", choices=["random", "sequential"])
-    write_fraction: float = option(0.0, zero=True, most=1)
-    request_bytes: int = option(4096, most=_LARGEST_REQUEST_BYTES)
-    queue_depth: int = option(32, most=65535)
-    requests: int = 10_000
-    warmup_requests: int = option(0, zero=True)
-    seed: int = option(0, zero=True)
+    pattern: Pattern
+    recording: Recording | None = None
+    steady: bool = False
 
-    def check(self, ssd: SsdConfig) -> None:
-        if self.request_bytes % SECTOR_BYTES:
-            raise ConfigError(
-                f"request_bytes must be a multiple of {SECTOR_BYTES}, such as '4 KiB', "
-                f"got {self.request_bytes:,}"
-            )
-        if (excess := self.request_bytes - ssd.logical_bytes) > 0:
-            raise CapacityError(f"one request is {show(excess, 'B')} larger than the drive")
-
-    def endless(self, ssd: SsdConfig) -> Iterator[Request]:
-        draw = random.Random(int(self.seed)).random  # the one method that is stable over versions
-        nbytes, places = self.request_bytes, ssd.logical_bytes // self.request_bytes
-        for number in itertools.count():
-            place = int(draw() * places) if self.pattern == "random" else number % places
-            yield None, draw() < self.write_fraction, place * nbytes, nbytes
+    @classmethod
+    def of(cls, plain: Mapping[str, Any]) -> "Load":
+        recording = plain["recording"] and Recording(**plain["recording"])
+        return cls(Pattern(**plain["pattern"]), recording, plain["steady"])
 
     def __str__(self) -> str:
-        share = self.write_fraction
-        kind = {0.0: "reads", 1.0: "writes"}.get(share, f"requests ({share:.0%} writes)")
-        size = f"{self.request_bytes / 1024:,g} KiB"
-        return f"{self.pattern.capitalize()} {size} {kind} at queue depth {self.queue_depth}"
+        return f"The trace {self.recording.name}" if self.recording else str(self.pattern)
 
 
 class Served(NamedTuple):
-    """How the requests fared. `IoRun` describes the fields."""
+    """How the requests fared. `IoRun` describes the fields. `ended_s` is the last completion."""
 
+    ended_s: float
+    requests: int
     latencies_s: NDArray[np.float64]
+    ops: NDArray[np.int8]
+    mean_latency_s: float
+    longest_s: float
     bytes_read: int
     bytes_written: int
+    bytes_trimmed: int
     write_amplification: float
     erases: int
     max_erase_count: int
 
 
-def _recorded(name: str, columns: Sequence[Sequence[int]], ssd: SsdConfig) -> Iterator[Request]:
-    arrivals_ns, first_sectors, sectors, _ = columns
-    largest = min(_LARGEST_REQUEST_BYTES, ssd.logical_bytes) // SECTOR_BYTES
-    if (most := max(sectors)) > largest:
-        problem = f"{most:,} sectors in one request; this drive takes at most {largest:,}"
-        raise InputError(name, problem, sectors.index(most) + 1)
-    end = SECTOR_BYTES * max(map(sum, zip(first_sectors, sectors, strict=True)))
-    if (excess := end - ssd.logical_bytes) > 0:
-        warn(
-            f"{name} reaches {show(excess, 'B')} past the end of the drive; "
-            "those addresses wrap round"
-        )
-    return (
-        ((arrival_ns - arrivals_ns[0]) / 1e9, bool(write), first * SECTOR_BYTES, n * SECTOR_BYTES)
-        for arrival_ns, first, n, write in zip(*columns, strict=True)
-    )
-
-
 class IoHost:
-    """Keeps requests outstanding on one queue of an empty drive, and times them."""
+    """Keeps requests outstanding on one queue: of a machine's drive, or of one of its own.
 
-    def __init__(self, ssd: SsdConfig, workload: Mapping[str, Any]) -> None:
-        self.clock = Clock()
-        self.drive = Device(self.clock, ssd.replace(mode="shared"))
-        self.components, self.queue = self.drive.components, self.drive.open_queue()
-        self._latencies_s = array("d")
-        self._bytes = [0, 0]  # read, written
-        if "recorded" in workload:
-            requests = _recorded(workload["path"], workload["recorded"], ssd)
-            depth = self.queue.entries
+    Attributes:
+        until_s: Requests that would arrive later are not made.
+    """
+
+    def __init__(self, ssd: SsdConfig, load: Load, machine: Machine | None = None) -> None:
+        self.clock = machine.clock if machine else Clock()
+        self.drive = (
+            machine.drive
+            if machine
+            else Device(self.clock, ssd.replace(mode="shared"), load.steady)
+        )
+        self.components, self._queue = (machine or self.drive).components, self.drive.open_queue()
+        self.until_s = math.inf
+        self._latencies_s, self._ops, self._draw = array("d"), array("b"), random.Random(0).random
+        self._count, self._total_s, self._longest_s, self._ended_s = 0, 0.0, 0.0, 0.0
+        self._bytes = [0, 0, 0]  # by op
+        pattern = load.pattern
+        if load.recording:
+            requests, is_timed = load.recording.played(ssd), load.recording.is_timed
         else:
-            (pattern := Pattern(**workload)).check(ssd)
-            requests, depth = pattern.endless(ssd), pattern.queue_depth
-            for _, write, offset, nbytes in itertools.islice(
-                requests, int(pattern.warmup_requests)
-            ):
-                self.drive.ftl.translate(write, offset, nbytes)
-            requests = itertools.islice(requests, pattern.requests)
-        for slot in range(depth):
-            self.clock.start(f"queue slot {slot}", self._submit(requests))
+            pattern.check(ssd)
+            requests, is_timed = pattern.endless(ssd), pattern.rate_iops > 0
+        for _, op, offset, nbytes in itertools.islice(requests, pattern.warmup_requests):
+            if op == TRIM:
+                self.drive.ftl.trim(offset, nbytes)
+            else:
+                self.drive.ftl.translate(bool(op), offset, nbytes)
+        requests = itertools.islice(requests, pattern.requests)
+        self._slots = (
+            min(pattern.queue_depth, self._queue.entries) if is_timed else pattern.queue_depth
+        )
+        for _ in range(self._slots):
+            spawn(self.clock, self._submit(requests, is_timed))
 
     def finish(self) -> Served:
-        self.clock.finish()
-        (read, written), flash = self._bytes, self.drive.flash
-        amplification = flash.bytes_programmed / written if written else math.nan
-        worn = max(block.erases for block in self.drive.ftl.blocks)
-        return Served(np.array(self._latencies_s), read, written, amplification, flash.erases, worn)
+        clock, drive = self.clock, self.drive
+        clock.finish()
+        if self._slots:
+            raise DeadlockError(clock.now, [f"{self._slots} of the host's requests"])
+        (read, written, trimmed), flash = self._bytes, drive.flash
+        programmed = flash.for_the_ftl(PROGRAM) * drive.config.page_bytes
+        return Served(
+            self._ended_s,
+            self._count,
+            np.frombuffer(self._latencies_s),
+            np.frombuffer(self._ops, np.int8),
+            self._total_s / self._count,
+            self._longest_s,
+            read,
+            written,
+            trimmed,
+            programmed / written if written else math.nan,
+            flash.for_the_ftl(ERASE),
+            max((block.erases for block in drive.ftl.blocks), default=0),
+        )
 
-    def _submit(self, requests: Iterator[Request]) -> Process:
-        """One slot. A traced request that arrives while all are taken counts its wait."""
-        clock, latencies_s = self.clock, self._latencies_s
-        for arrival_s, write, offset, nbytes in requests:
-            number = len(latencies_s)
-            latencies_s.append(math.nan)
-            if arrival_s is None:
-                arrival_s = clock.now
-            elif arrival_s > clock.now:
-                yield clock.timeout(arrival_s - clock.now)
-            yield from self.queue.request(write, offset, nbytes)
-            latencies_s[number] = clock.now - arrival_s
-            self._bytes[write] += nbytes
+    def _submit(self, requests: Iterator[Request], is_timed: bool) -> Process:
+        """One slot. A timed request that arrives while all are taken counts its wait."""
+        clock, latencies_s, ops, request = (
+            self.clock,
+            self._latencies_s,
+            self._ops,
+            self._queue.request,
+        )
+        for arrival_s, op, offset, nbytes in requests:
+            if arrival_s > clock._now and arrival_s <= self.until_s:
+                yield at(clock, arrival_s)
+            if not is_timed and arrival_s < clock._now:
+                arrival_s = clock._now
+            if arrival_s > self.until_s:
+                break
+            number, self._count = self._count, self._count + 1
+            if number < MOST_LATENCIES:
+                latencies_s.append(math.nan)
+                ops.append(op)
+            else:  # reservoir sampling
+                number = int(self._draw() * self._count)
+            yield from request(op, offset, nbytes)
+            self._ended_s = now = clock._now
+            latency_s = now - arrival_s
+            if number < MOST_LATENCIES:
+                latencies_s[number], ops[number] = latency_s, op
+            if latency_s > self._longest_s:
+                self._longest_s = latency_s
+            self._total_s += latency_s
+            self._bytes[op] += nbytes
+        self._slots -= 1
+        if not self._slots:
+            yield from self._queue.flush()

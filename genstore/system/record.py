@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from genstore._version import __version__
+from genstore.config import own_name
 from genstore.errors import GenstoreError, InputError
 from genstore.gpu.config import GpuConfig
 from genstore.io.paths import PathLike, display_name
@@ -123,4 +124,6 @@ def _checksum(report: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if callable(value):
+        return own_name(value)
     return asdict(value) if isinstance(value, Unit) else value.tolist()  # or numpy's

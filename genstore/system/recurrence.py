@@ -31,8 +31,8 @@ def _record(reals: str, wholes: str) -> np.dtype[Any]:
 
 
 SETTINGS = _record(
-    "read_s command_s extra_plane_s page_s",
-    "step_bytes row_bytes command_priority cache_read",  # a row is one page on every channel
+    "command_s extra_plane_s page_s",
+    "step_bytes row_bytes block_pages command_priority cache_read",  # a row is one page on every channel
 )
 CLOCK = _record("now die_busy_s", "free free_jobs flows_left")
 FLOW = _record(
@@ -42,7 +42,7 @@ BUFFER = _record("capacity window", "level under_way closed producer consumer ol
 LEG = _record("seconds_per_byte", "station priority")
 STATION = _record("ends busy_s", "job")
 DIE = _record("senses_until", "job sensed draining")
-JOB = _record("seconds", "kind owner nbytes pages leg next later sibling")
+JOB = _record("seconds read_s", "kind owner nbytes pages leg next later sibling")
 
 _BLOCKED, _TAKING, _RESERVING, _COMPUTING, _CLOSING, _ENDED = range(6)
 _SHARE, _DELIVERY, _ARRIVED, _COMMAND, _DATA_OUT = range(5)
@@ -59,11 +59,13 @@ class Model(NamedTuple):
     """The graph, its work and its state. Each `[flow, i]` table is padded with -1.
 
     Attributes:
+        reads_s: The array's time for each type of page.
         queues: The first and last job of each queue: one for each station and priority, one for
             each die, and one for the deliveries that set off once their sender has to wait.
     """
 
     settings: Table
+    reads_s: Table
     clock: Table
     flows: Table
     inputs: Int64s
@@ -220,8 +222,8 @@ def _served(m: Model, s: int) -> None:
     elif job.kind == _DELIVERY:
         _travel(m, j)
     elif job.kind == _COMMAND:
-        m.dies[job.owner].senses_until = m.clock[0].now + m.settings[0].read_s
-        m.clock[0].die_busy_s += job.seconds + m.settings[0].read_s
+        m.dies[job.owner].senses_until = m.clock[0].now + job.read_s
+        m.clock[0].die_busy_s += job.seconds + job.read_s
     elif not job.pages:
         _read_done(m, j)
 
@@ -255,8 +257,10 @@ def _read(m: Model, f: int, deliveries: int) -> None:
     """Queue a scan's next stripe at its die. The job's `leg` says whether the pages come out."""
     flow = m.flows[f]
     d = flow.stripes % len(m.dies)
+    page = flow.stripes // len(m.dies) % m.settings[0].block_pages
     flow.stripes += 1
     j = _new_job(m, _COMMAND, d)
+    m.jobs[j].read_s = m.reads_s[page % len(m.reads_s)]
     m.jobs[j].pages = -(-flow.bytes_out // m.settings[0].row_bytes)
     m.jobs[j].leg, m.jobs[j].sibling = flow.data_out, deliveries
     _push(m, len(m.stations) * _PRIORITIES + d, j)

@@ -240,7 +240,9 @@ def changed_record(
     placement: Placement | None = None,
 ) -> Record:
     """What `Run.replay` plays, given these options."""
-    for key, _ in flatten(settings or {}) if record.trace.requests else ():
+    for key, _ in (
+        flatten(settings or {}) if record.trace.requests and not record.trace.rounds else ()
+    ):
         if not key.startswith("ssd."):
             raise ConfigError(f"{key} has no effect on ordinary I/O, which takes ssd.* keys")
     trace, base, config = record.trace, record.base, record.config.changed(ssd, settings, host)

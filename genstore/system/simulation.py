@@ -1,8 +1,7 @@
 """Plays traces on a machine and reads off what they cost."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from genstore.errors import ConfigError, unknown
 from genstore.sim.clock import Process
@@ -14,7 +13,7 @@ from genstore.sim.work import Work
 from genstore.ssd.layout import check_flash
 from genstore.system.config import SystemConfig
 from genstore.system.machine import Machine
-from genstore.system.ordinary import IoHost, Served
+from genstore.system.ordinary import IoHost, Load, Served
 from genstore.system.overflow import fitted
 from genstore.system.placement import Placement, check_stages, pipelined, place
 from genstore.system.wiring import Round
@@ -65,11 +64,12 @@ class Cost:
         return component.busy_s / self.seconds if self.seconds else 0.0
 
 
-def machine_for(traces: Sequence[Trace], config: SystemConfig, placement: Placement) -> Machine:
+def machine_for(
+    traces: Sequence[Trace], config: SystemConfig, placement: Placement, steady: bool = False
+) -> Machine:
     """With every stage on the host, a machine needs no GPUs."""
-    return Machine(
-        config, 0 if pipelined(placement) == "host" else max(trace.gpus for trace in traces)
-    )
+    gpus = 0 if pipelined(placement) == "host" else max(trace.gpus for trace in traces)
+    return Machine(config, gpus, steady)
 
 
 def simulate(traces: Sequence[Trace], config: SystemConfig, placement: Placement) -> list[Cost]:
@@ -91,7 +91,7 @@ def sample(
 ) -> list[Cost]:
     """Play a trace, and read the counters at each of `times` and at its end."""
     if trace.requests:
-        return list(_serve(trace.requests, config, times))
+        return list(_serve(trace, config, placement, times))
     machine, costs = machine_for([trace], config, placement), []
 
     def sampler() -> Process:
@@ -108,16 +108,33 @@ def sample(
 
 
 def _serve(
-    requests: Mapping[str, Any], config: SystemConfig, times: Sequence[float] = ()
+    trace: Trace, config: SystemConfig, placement: Placement, times: Sequence[float] = ()
 ) -> Iterator[Cost]:
+    """Ordinary I/O. If the trace has rounds too, requests arrive only until those have ended."""
     if config.drives > 1:
         raise ConfigError("ordinary I/O goes to one drive")
-    host = IoHost(config.ssd, requests)
+    load, machine, at_its_end = Load.of(trace.requests or {}), None, []
+    if trace.rounds:
+        machine = machine_for([trace], sharing(config), placement, load.steady)
+    host = IoHost(config.ssd, load, machine)
+
+    def job(machine: Machine) -> Process:
+        round_seconds = yield from _play(machine, trace, placement, shared=True)
+        host.until_s = machine.clock.now
+        at_its_end.append(replace(Cost.so_far(machine), round_seconds=round_seconds))
+
+    if machine:
+        machine.clock.start(trace.name, job(machine))
     for time in times:
         host.clock.run(time)
         yield Cost.so_far(host)
     served = host.finish()
-    yield replace(Cost.so_far(host), served=served)
+    yield replace(at_its_end[0] if machine else Cost.so_far(host), served=served)
+
+
+def sharing(config: SystemConfig) -> SystemConfig:
+    """With a drive that keeps its page map, and so can serve ordinary I/O during a job."""
+    return replace(config, ssd=config.ssd.replace(mode="shared"))
 
 
 def _play(machine: Machine, trace: Trace, placement: Placement, shared: bool = False) -> Process:
@@ -186,9 +203,9 @@ def _table_loads(trace: Trace, placement: Placement) -> Iterator[Node]:
 
 def replay(trace: Trace, config: SystemConfig, placement: Placement) -> Cost:
     """Play a finished trace, whose sizes can be checked against the drive before it starts."""
-    if trace.requests:
-        return next(_serve(trace.requests, config))
     check_flash(config.ganged, trace.flash_contents)
+    if trace.requests:
+        return next(_serve(trace, config, placement))
     return simulate([trace], config, placement)[0]
 
 

@@ -80,6 +80,8 @@ class Round:
                 clock.start(f"the barrier after {barrier[1]}", self._keep(*barrier))
             yield clock.all_of([clock.start(name, flow.run()) for name, flow in flows.items()])
         self._machine.drive.credit_waiting(work for n in self._nodes.values() for work in n.work)
+        for node in self._nodes.values():
+            yield from self._machine.drive.finish_writes(node.work)
         self.release()
 
     def release(self) -> None:
@@ -152,6 +154,8 @@ class Round:
             self._allocate(receiver, name, capacity)
         # A stage stands idle until its barriers are through, so their data goes first.
         route = machine.route(sender, receiver, urgent=barrier or self._lane is not None)
+        if self._nodes[source].is_dataset and start != Site.DIE and not self._outputs[source]:
+            route = machine.drive.decoding() + route  # once, however many stages read it
         if self._through_kernel and Site.HOST in (start, end) and start != end:
             route.insert(len(route) if to_host else 0, Leg(machine.io_stack))
         buffer = Fifo(machine.clock, capacity, window, route)

@@ -6,7 +6,8 @@ import pytest
 
 import genstore as gs
 from genstore.errors import ConfigError
-from genstore.ssd.config import PRESETS, SsdConfig
+from genstore.ssd.config import SsdConfig
+from genstore.ssd.presets import PRESETS
 
 PCIE5_X4 = 4 * 32e9 / 8 * 128 / 130 * 256 / 284
 

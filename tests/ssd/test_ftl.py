@@ -5,8 +5,9 @@ import pytest
 
 from genstore.errors import CapacityError
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.die import ERASE, PROGRAM, READ
-from genstore.ssd.ftl import Ftl, PageMap
+from genstore.ssd.ftl import Ftl
+from genstore.ssd.operation import ERASE, PROGRAM, READ
+from genstore.ssd.page_map import PageMap
 from tests.ssd.drives import SMALL
 
 PAGE = SMALL.page_bytes
@@ -22,9 +23,11 @@ def test_page_map_agrees_with_a_dict():
     draw, pages, plain = random.Random(1), PageMap(), {}
     for _ in range(5000):
         logical, physical = draw.randrange(6000), draw.randrange(2**48)
-        pages.set(logical, physical)
-        plain[logical] = physical
-    assert [pages.get(n) for n in range(6000)] == [plain.get(n, -1) for n in range(6000)]
+        pages[logical] = plain[logical] = physical
+        pages.compact()
+    assert len(pages) < len(plain) / 3
+    assert pages.take(range(100, 2000)) == {n: plain.pop(n) for n in range(100, 2000) if n in plain}
+    assert [pages[n] for n in range(6000)] == [plain.get(n, -1) for n in range(6000)]
 
 
 def test_pages_go_round_channels_then_dies_then_planes():

@@ -9,7 +9,8 @@ import genstore as gs
 from genstore.errors import DeadlockError
 from genstore.sim.clock import Clock
 from genstore.ssd.device import Device
-from genstore.ssd.die import ERASE, PROGRAM, READ, Die
+from genstore.ssd.die import Die
+from genstore.ssd.operation import ERASE, PROGRAM, READ
 from tests.ssd.drives import SMALL, tiny_drives
 
 drawn = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -77,6 +78,7 @@ class Contents:
 
         patch.setattr(drive.ftl, "translate", noting)
         patch.setattr(Die, "submit", carrying)
+        patch.setattr(Die, "start", carrying)
 
     def _host_data(self, operation):
         page = self._pages.pop(0)
@@ -130,6 +132,6 @@ def test_a_read_returns_the_last_write_through_garbage_collection(config, depth,
 
 
 def test_a_lost_operation_is_a_deadlock_and_not_a_short_time(monkeypatch):
-    monkeypatch.setattr(Die, "submit", lambda die, operation, done=None: None)
-    with pytest.raises(DeadlockError, match="still waiting: queue slot 0"):
+    monkeypatch.setattr(Die, "start", lambda die, operation, done=None: None)
+    with pytest.raises(DeadlockError, match="still waiting: 1 of the host's requests"):
         gs.block_io(ssd=SMALL, queue_depth=1)

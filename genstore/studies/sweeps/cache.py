@@ -99,7 +99,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | bytes | bytearray | memoryview):
         array = value if isinstance(value, np.ndarray) else np.frombuffer(value, np.uint8)
         return str(array.dtype), array.shape, xxhash.xxh3_128_hexdigest(array.ravel().data)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if dataclasses.is_dataclass(value) and not callable(value):
         return type(value).__name__, [getattr(value, f.name) for f in dataclasses.fields(value)]
     if isinstance(value, Mapping):
         return list(value.items())

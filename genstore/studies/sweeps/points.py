@@ -12,7 +12,8 @@ import pandas as pd
 from genstore.errors import ConfigError, unknown
 from genstore.gpu.config import GpuConfig
 from genstore.sim.unit import Unit
-from genstore.ssd.config import PRESETS, SsdConfig
+from genstore.ssd.config import SsdConfig
+from genstore.ssd.presets import PRESETS
 from genstore.system.hosts import HostConfig
 from genstore.system.placement import WORDS
 

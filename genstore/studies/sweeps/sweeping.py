@@ -142,7 +142,7 @@ class Sweep:
                 for number in shape.numbers:
                     self._done(number, shape, {})
                 continue
-            log = digest(source_digest(), shape.record.to_json({}))
+            log = digest(source_digest(), shape.record.to_json({}), shape.record.config.ssd)
             missing = sorted(self._not_in(log, shape), key=lambda m: self._points[m[0]].order)
             for start in range(0, len(missing), size):
                 chunk = missing[start : start + size]

@@ -15,7 +15,7 @@ from genstore.jobs.signals import raise_interruption
 from genstore.studies.sweeps.cache import Figures, digest
 from genstore.studies.sweeps.points import Point
 from genstore.system import summary
-from genstore.system.io_run import IoRun
+from genstore.system.interference import run_of
 from genstore.system.placement import WORDS
 from genstore.system.record import Record
 from genstore.system.result import Result
@@ -78,7 +78,9 @@ class _Replayer:
         record = changed_record(self._scaled[size], **options)
         cost = _variant(record, point.variant).play()
         if (system := digest(size, record.config)) not in self._yardsticks:
-            self._yardsticks[system] = cost if cost.served else _yardstick(record)
+            self._yardsticks[system] = (
+                _yardstick(record) if record.trace.rounds or not cost.served else cost
+            )
         yardstick = self._yardsticks[system]
         values = (
             cost.seconds,
@@ -90,13 +92,13 @@ class _Replayer:
             cost.bottleneck.name,
             record.trace.projected,
         )
-        served = IoRun(None, record, cost) if cost.served else None
+        served = run_of(None, record, cost) if cost.served else None
         return dict(zip(FIGURES, values, strict=True)) | result_figures(served)
 
 
 def run_at(point: Point, record: Record, result: object) -> Run:
     record = _variant(changed_record(record, **point.options), point.variant)
-    return (IoRun if record.trace.requests else Run)(result, record)
+    return run_of(result, record)
 
 
 def _variant(record: Record, name: str | None) -> Record:

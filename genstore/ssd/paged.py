@@ -1,0 +1,82 @@
+"""MQSim's FTL: a map of whole pages, and garbage collection that runs to its end at once."""
+
+from collections import deque
+
+from genstore.ssd import ageing
+from genstore.ssd.operation import HOST_READ, HOST_WRITE, READ, Block, Operation
+from genstore.ssd.page_map import NONE
+from genstore.ssd.pool import MAP_BLOCKS, Pool
+
+
+class PagedPlane(Pool):
+    """One plane's share of the FTL. Of each call's operations, the last is the host's."""
+
+    def read(self, page: int, start: int, nbytes: int) -> list[Operation]:
+        """A page never written is given a place, as in MQSim."""
+        operations: list[Operation] = []
+        if (physical := self._map[page]) != NONE:
+            if self._refresh(physical, operations):
+                physical = self._map[page]
+        elif not self._old_units:
+            block = self._host_block(operations)
+            place = self._append(block, page) % self._slots
+            block.reads += 1
+            operations.append(Operation(READ, HOST_READ, self._plane, block.number, place, nbytes))
+            return operations
+        operations.append(self._sense(HOST_READ, page, physical, nbytes))
+        return operations
+
+    def write(self, page: int, start: int, nbytes: int) -> list[Operation]:
+        """Part of a page is merged with the rest of the old one."""
+        operations: list[Operation] = []
+        physical = self.aged()._map[page]
+        if nbytes < self._page_bytes and (physical != NONE or self._is_old(page)):
+            operations.append(self._sense(HOST_WRITE, page, physical, self._page_bytes - nbytes))
+            nbytes = self._page_bytes
+        self._overwrite(page, physical)
+        self._append(block := self._host_block(operations), page)
+        operations.append(self._program(HOST_WRITE, block, nbytes))
+        return operations
+
+    def _host_block(self, operations: list[Operation]) -> Block:
+        if self._for_host is None or len(self._for_host._owners) == self._slots:
+            self._for_host = self._open_after(self._for_host)
+            self._collect_garbage(operations)
+        return self._for_host
+
+    def _collect_garbage(self, operations: list[Operation]) -> None:
+        """Replace the block just opened, by MQSim's rules.
+
+        Each block that is opened below the trigger claims one victim, and so does each erase that
+        leaves the plane below its minimum. Erases wait until no page is left to move.
+        """
+        least = self._config.gc_min_free_blocks
+        victims, emptied = deque(self._victim_if_needed()), deque[Block]()
+        while victims or emptied:
+            if victims and (self.free_blocks or not emptied):
+                free_before = self.free_blocks
+                emptied.append(victims.popleft())
+                for moves in self._move_out(emptied[-1]):
+                    operations += moves
+                wanted = self.free_blocks < free_before
+            else:
+                self._erase(emptied.popleft(), operations)
+                wanted = self.free_blocks < least
+            if wanted and len(victims) + len(emptied) < least:
+                victims += self._victim_if_needed()
+
+    def _victim_if_needed(self) -> list[Block]:
+        victim = self.free_blocks < self._config.gc_trigger_blocks and self._claim_victim()
+        return [victim] if victim else []
+
+    def _steady_free_blocks(self) -> int:
+        """The trigger's, unless the most victims at a time then free less than one block."""
+        config, least = self._config, self._config.gc_min_free_blocks
+        usable, data = config.blocks_per_plane - MAP_BLOCKS - 1, self._old_units / self._slots
+        for free in range(config.gc_trigger_blocks, least, -1):
+            if (
+                usable - free > data
+                and (1 - ageing.victim_share(data / (usable - free))) * least > 1
+            ):
+                return free
+        return least
