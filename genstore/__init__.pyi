@@ -70,6 +70,8 @@ from .stages.filtering.nm import NmResult as NmResult
 from .stages.filtering.result import FilterResult as FilterResult
 from .studies.answers import break_even as break_even, pareto_front as pareto_front
 from .studies.calibration import calibrate as calibrate
+from .studies.drives.api import fit_drive as fit_drive
+from .studies.drives.result import DriveFit as DriveFit
 from .studies.examples import demo as demo, example as example
 from .studies.gpu_benchmark import benchmark_gpu as benchmark_gpu
 from .studies.plots.composition import plot_composition as plot_composition

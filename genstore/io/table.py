@@ -20,10 +20,14 @@ _BLANK = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 
 
 class Sheet:
-    """A table that is read once. Its `head` shows the header and the delimiter before that."""
+    """A table that is read once. Its `head` shows the header and the delimiter before that.
 
-    def __init__(self, path: PathLike) -> None:
-        self.name, self._rest = display_name(path), lines(path)
+    Args:
+        text: The file's lines, if they have been read already.
+    """
+
+    def __init__(self, path: PathLike, text: Iterator[str] | None = None) -> None:
+        self.name, self._rest = display_name(path), text or lines(path)
         self.head = list(islice(self._rest, _HEAD_LINES))
 
     def records(self, start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -89,7 +93,8 @@ class Row:
 
     def require(self, columns: Iterable[str]) -> None:
         if empty := [column for column in columns if not self.cells[column]]:
-            raise self.error(f"row {self.cells['id']!r} has no {empty[0]}; fill it in or remove it")
+            row = f"row {self.cells['id']!r}" if self.cells.get("id") else "the row"
+            raise self.error(f"{row} has no {empty[0]}; fill it in or remove it")
 
     def has(self, column: str) -> bool:
         """Whether an optional column is there, and this row gives a value in it."""
@@ -108,9 +113,9 @@ class Row:
         return values[0] / 100 if cell.endswith("%") else values[0]
 
 
-def read_table(path: PathLike, required: Collection[str]) -> list[Row]:
+def read_table(path: PathLike | Sheet, required: Collection[str]) -> list[Row]:
     """The rows below the header, which is the line that names the most `required` columns."""
-    sheet = Sheet(path)
+    sheet = path if isinstance(path, Sheet) else Sheet(path)
     start, delimiter, header = max(
         ((n, d, column_names(line, d)) for n, line in enumerate(sheet.head, 1) for d in DELIMITERS),
         key=lambda candidate: len(set(candidate[2]) & set(required)),

@@ -178,6 +178,17 @@ class SsdConfig(Config):
         return bool(self.read_firmware_s + self.write_firmware_s + self.write_firmware_bytes_per_s)
 
     @property
+    def has_rhythms(self) -> bool:
+        """Whether a scan's dies can settle into one of several rhythms, which differ in speed.
+
+        They cannot if each senses within the time that the others of its channel take to send.
+        """
+        sending_s = self.planes_per_die * self.page_bytes / self.channel_bytes_per_s
+        is_hidden = (self.dies_per_channel - 1) * sending_s >= self.read_latency_s
+        is_plain = self.arbitration == "commands_first" and not self.cache_read
+        return not (is_hidden and is_plain and self.buffer_batches > 1) or self.read_step_s > 0
+
+    @property
     def most_commands(self) -> int:
         return min(self.queue_entries, STANDARDS[self.link].protocol.most_entries)
 

@@ -20,6 +20,7 @@ class Controller:
     Attributes:
         front_end: Takes in one command at a time.
         cores: Each owns a hashed share of the addresses, and runs the firmware for those.
+        buffer: The write buffer, if there is one.
         decoders: The ECC engine of each channel, if decoding takes time.
     """
 
@@ -30,7 +31,7 @@ class Controller:
         rate = config.ecc_bytes_per_s
         self.decoders = Gang(env, [Wire(env, rate) for _ in range(config.channels * bool(rate))])
         self._ecc = self.decoders.wires
-        self._buffer = WriteBuffer(env, config, ftl) if config.write_buffer_bytes else None
+        self.buffer = WriteBuffer(env, config, ftl) if config.write_buffer_bytes else None
 
     def accept(self, write: bool, offset: int) -> Process:
         """From a command's arrival until its data can move."""
@@ -43,8 +44,8 @@ class Controller:
     def read(self, offset: int, nbytes: int, submit: Submit) -> simpy.Event:
         """Fires when the data is in DRAM."""
         orders = self.ftl.translate(False, offset, nbytes)
-        if self._buffer:
-            orders = self._buffer.misses(orders)
+        if self.buffer:
+            orders = self.buffer.misses(orders)
         if submit is at_once:
             return self._issue(orders)
         return submit(nbytes, partial(self._issue, orders))
@@ -53,18 +54,24 @@ class Controller:
         """Ends when the data is in the write buffer; or without one, when it is programmed."""
         if rate := self._config.write_firmware_bytes_per_s:
             yield self._core(offset).hold(nbytes / rate)
-        if self._buffer:
-            yield from self._buffer.write(offset, nbytes, partial(self._drain, submit))
+        if self.buffer:
+            yield from self.buffer.write(offset, nbytes, partial(self._drain, submit))
             return
         orders = self.ftl.translate(True, offset, nbytes)
         if self._config.map_unit_bytes:
             orders += self.ftl.seal()
         yield submit(nbytes, partial(self._issue, orders))
 
+    def fill_buffer(self, offset: int) -> Process:
+        """Leave the write buffer full, as a long run of writes may."""
+        if self.buffer:
+            nbytes = self._config.write_buffer_bytes
+            yield from self.buffer.write(offset, nbytes, partial(self._drain, at_once))
+
     def flush(self, submit: Submit) -> Process:
         """Ends when every write that has completed is on the flash."""
-        if self._buffer:
-            yield from self._buffer.flush(partial(self._drain, submit))
+        if self.buffer:
+            yield from self.buffer.flush(partial(self._drain, submit))
 
     def _drain(self, submit: Submit, orders: Orders) -> None:
         if operations := [operation for _, each in orders for operation in each]:
@@ -73,7 +80,7 @@ class Controller:
 
     def _issue(self, orders: Orders) -> simpy.Event:
         """Fires when the host's own operations have ended."""
-        if len(orders) == 1 and len(orders[0][1]) == 1 and not (self._buffer or self._ecc):
+        if len(orders) == 1 and len(orders[0][1]) == 1 and not (self.buffer or self._ecc):
             number, (operation,) = orders[0]  # most requests, which take this shorter way
             only = Moment()
             only.env, only.callbacks = self._env, []
@@ -88,7 +95,7 @@ class Controller:
                 if operation.source == HOST_READ:
                     done = self._decoded(number, operation, tick) if self._ecc else tick
                 elif _is_the_hosts(operation):
-                    done = self._buffer.releasing(number, operation, tick) if self._buffer else tick
+                    done = self.buffer.releasing(number, operation, tick) if self.buffer else tick
                 ended.left += done is not None
                 die.submit(operation, done)
         return ended if ended.left else self._env.timeout(0)

@@ -128,10 +128,18 @@ class Flash:
             self._stood_for[kind] += pages
             self.all_channels.bytes += pages * nbytes
             return self._stand_in._submit(kind, [row._replace(channels=1) for row in rows], nbytes)
+        channels = self._config.channels
+        if kind == READ and rows and self._config.has_rhythms:
+            # A last row that left some channels out would set those to a rhythm of their own. So
+            # it is padded, which takes their time and is not counted as data.
+            padding = channels - rows[-1].channels
+            rows, pages = [*rows[:-1], rows[-1]._replace(channels=channels)], pages + padding
+            self._stood_for[kind] -= padding
+            self.all_channels.bytes -= padding * nbytes
         self._for_jobs[kind] += pages
         done = Countdown(self._env, pages)
         for row in rows:
-            first = row.die * self._config.channels
+            first = row.die * channels
             for die in self.dies[first : first + row.channels]:
                 operation = Operation(kind, JOB, row.plane, row.block, row.page, nbytes)
                 die.submit(operation, done.tick)

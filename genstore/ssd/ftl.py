@@ -13,6 +13,7 @@ from genstore.ssd.paged import PagedPlane
 from genstore.ssd.pool import Pool
 
 Orders = list[tuple[int, list[Operation]]]  # a die's number, and operations for it
+_NEAR_BYTES = 2**26  # a deep queue reorders sequential writes by less than this
 
 
 class Ftl:
@@ -89,9 +90,9 @@ class Ftl:
         )
 
     def _log(self, offset: int, end: int) -> Orders:
-        """A write that does not continue the last adds to the map's log, which goes round the dies."""
+        """A write far from the last adds to the map's log, which goes round the dies."""
         config, before = self._config, self._logged_bytes
-        self._logged_bytes += config.map_log_bytes * (offset != self._written_to)
+        self._logged_bytes += config.map_log_bytes * (abs(offset - self._written_to) > _NEAR_BYTES)
         self._written_to, planes = end, config.planes_per_die
         size = planes * config.page_bytes
         return [

@@ -61,15 +61,19 @@ class HostQueue:
             self._waiting.append(self._env.event())
             yield self._waiting[-1]
         sending_s = self._seconds(nbytes)
-        hops = self._submission
         if self._takes_time:
-            yield from relay(env, hops)
+            # The doorbell passes queued data, as a posted write does. The command waits its turn.
+            self._down.book(self._submission[0][1], env._now)
+            yield from relay(env, self._submission[1:])
             yield from controller.accept(op != _READ, offset)
-            hops = ()
-        if op == _WRITE:
-            hops += ((self._up, self._data_request_s), (self._down, sending_s))
-        if hops:
-            yield from relay(env, hops)
+            if op == _WRITE:  # firmware fetches one write's data at a time, and messages go between
+                yield at(env, self._up.book(self._data_request_s, env._now))
+                yield self._down.hold(sending_s, priority=1)
+        elif op == _WRITE:
+            data = (self._up, self._data_request_s), (self._down, sending_s)
+            yield from relay(env, self._submission + data)
+        else:
+            yield from relay(env, self._submission)
         if op == _READ:
             yield controller.read(offset, nbytes, self._submit)
             self._up.bytes += nbytes

@@ -1,5 +1,28 @@
 """The published and the measured drives, as changes to SSD-H."""
 
+from typing import Any
+
+# What real drives have, at assumed values. A fit starts from these.
+REAL_DRIVE: dict[str, Any] = {
+    "scheduler": "reads_first",
+    "bits_per_cell": 3,
+    "read_step_s": 10e-6,
+    "ecc_bytes_per_s": 1.2e9,
+    "max_suspends": 5,
+    "suspend_s": 20e-6,
+    "map_unit_bytes": 4096,
+    "map_log_bytes": 128,
+    "write_buffer_bytes": 2**23,
+    "command_interval_s": 0.25e-6,
+    "read_firmware_s": 2e-6,
+    "write_firmware_s": 2e-6,
+    "write_firmware_bytes_per_s": 2.4e9,
+    "read_overhead_s": 8e-6,
+    "write_overhead_s": 4e-6,
+    "gc_free_fraction": 0,
+}
+REAL_POWERS: dict[str, Any] = {"controller_watts": 1.4}
+
 # Half the channels at the same capacity. Controller cores: MetaStore VI-A.
 _EIGHT_CHANNEL_SATA = {
     "channels": 8,

@@ -25,6 +25,10 @@ class WriteBuffer:
         self._writers: deque[simpy.Event] = deque()
         self._drained = env.event()
 
+    @property
+    def held_bytes(self) -> int:
+        return self._draining_bytes + self._ftl.open_bytes
+
     def write(self, offset: int, nbytes: int, issue: Callable[[Orders], object]) -> Process:
         """Ends when all the data is in the buffer. `issue` hands operations to the dies."""
         self._writers.append(turn := self._env.event())

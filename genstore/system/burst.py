@@ -20,9 +20,8 @@ from genstore.system.recurrence import Model, Outcome
 _EVENTS_PER_CALL = 2**21  # a tenth of a second, so that Ctrl-C is seen
 # Stripes are merged only to get down to this many steps, which take 10 ms.
 _FEW_STEPS = 2**15
-# A drive that sends data out first can settle into one of several rhythms, and merging may tip it
-# into another. So it takes this many times as many steps.
-_STEPS_IN_A_CONVOY = 32
+# Merging may tip a drive from one rhythm into another. So that takes this many: terabytes.
+_STEPS_WITH_RHYTHMS = 2**24
 _MERGING_ERROR = 0.008  # a bound, which is as a rule ten times the error
 
 
@@ -125,7 +124,7 @@ def _stripes_per_step(ssd: SsdConfig, flows: Sequence[Flow], priced: Sequence[_P
         longest_s = max(longest_s, costs.sum(axis=0).max())
     risk, size = np.concatenate(risks), np.concatenate(sizes)
     merged = 1
-    steps = _FEW_STEPS * (1 if ssd.arbitration == "commands_first" else _STEPS_IN_A_CONVOY)
+    steps = _STEPS_WITH_RHYTHMS if ssd.has_rhythms else _FEW_STEPS
     while size.sum() > merged * ssd.stripe_bytes * steps:
         if risk @ np.minimum(1, 2 * merged * window / size) > _MERGING_ERROR * longest_s:
             break

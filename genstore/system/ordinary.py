@@ -69,6 +69,7 @@ class IoHost:
     """Keeps requests outstanding on one queue: of a machine's drive, or of one of its own.
 
     Attributes:
+        submitted: How many requests have been made.
         until_s: Requests that would arrive later are not made.
     """
 
@@ -82,7 +83,7 @@ class IoHost:
         self.components, self._queue = (machine or self.drive).components, self.drive.open_queue()
         self.until_s = math.inf
         self._latencies_s, self._ops, self._draw = array("d"), array("b"), random.Random(0).random
-        self._count, self._total_s, self._longest_s, self._ended_s = 0, 0.0, 0.0, 0.0
+        self.submitted, self._total_s, self._longest_s, self._ended_s = 0, 0.0, 0.0, 0.0
         self._bytes = [0, 0, 0]  # by op
         pattern = load.pattern
         if load.recording:
@@ -111,10 +112,10 @@ class IoHost:
         programmed = flash.for_the_ftl(PROGRAM) * drive.config.page_bytes
         return Served(
             self._ended_s,
-            self._count,
+            self.submitted,
             np.frombuffer(self._latencies_s),
             np.frombuffer(self._ops, np.int8),
-            self._total_s / self._count,
+            self._total_s / self.submitted,
             self._longest_s,
             read,
             written,
@@ -139,12 +140,12 @@ class IoHost:
                 arrival_s = clock._now
             if arrival_s > self.until_s:
                 break
-            number, self._count = self._count, self._count + 1
+            number, self.submitted = self.submitted, self.submitted + 1
             if number < MOST_LATENCIES:
                 latencies_s.append(math.nan)
                 ops.append(op)
             else:  # reservoir sampling
-                number = int(self._draw() * self._count)
+                number = int(self._draw() * self.submitted)
             yield from request(op, offset, nbytes)
             self._ended_s = now = clock._now
             latency_s = now - arrival_s

@@ -1,0 +1,1 @@
+"""Models of real drives: fitting them to measurements, and holding them to others."""
