@@ -77,7 +77,10 @@ HEADINGS = {
         *("gpu", "sim.collective", "system.gpus", "system.plans"),
         *("pipelines.collectives", "pipelines.suffixes", "pipelines.multi_value_table"),
     ),
-    "Drive programs and ordinary I/O": ("pipelines", "programs", "jobs.block", "system.io_run"),
+    "Drive programs and ordinary I/O": (
+        *("pipelines", "programs", "jobs.block"),
+        *("system.io_run", "system.interference", "studies.drives"),
+    ),
     "Runs, pipelines and jobs": ("system", "sim", "jobs"),
     "The toolkit": ("kernels", "stages", "ssd", "testing"),
     "Plots": ("studies.plots", "studies.timeline"),
@@ -177,6 +180,7 @@ def _key_row(config: Config, field: dataclasses.Field) -> list[str]:
     unit = "mm²" if key.endswith("mm2") else UNITS.get(keys.unit(key), keys.unit(key))
     if "choices" in limits or field.type in (bool, str):
         takes = _listed(limits.get("choices", ["true", "false"] * (field.type is bool))) or "text"
+        takes += ", or a function" * ("own" in limits)
         default = "the preset's" if key == "gpu.topology" else f"`{value}`"
         return [f"`{key}`", "", takes, default.lower() if field.type is bool else default]
     least = 0 if limits.get("zero") else limits.get("least")

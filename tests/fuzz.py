@@ -130,7 +130,7 @@ def targets(folder):
             20,
         ),
         "block trace": (
-            lambda path, rng: block_trace.read_block_trace(path),
+            lambda path, rng: list(block_trace.BlockTrace(path)),
             [b"0 0 8 8 1\n1000 0 64 16 0\n"],
             20,
         ),

@@ -61,6 +61,10 @@ def _add_demo(command: argparse.ArgumentParser) -> None:
     add_limits(command)
 
 
+def _add_example(command: argparse.ArgumentParser) -> None:
+    adder(command)("name NAME", "such as drive.fio, drives.csv, mqsim.csv or lambda.fa.gz")
+
+
 def _add_calibrate(command: argparse.ArgumentParser) -> None:
     add = adder(command)
     add("-o --out HOST.toml", "a file for --host", required=True)
@@ -156,6 +160,13 @@ _COMMANDS = {
     "estimate": ("simulate a filter by its sizes", _add_estimate, simulating("estimate_filter")),
     "calibrate": ("measure this machine's rates", _add_calibrate, commands.calibrate),
     "io": ("simulate ordinary reads and writes", models.add_io, simulating("block_io")),
+    "interference": (
+        "play a job beside ordinary I/O",
+        models.add_interference,
+        models.interference,
+    ),
+    "fit-drive": ("fit a drive to fio's results", models.add_fit_drive, models.fit_drive),
+    "example": ("print the path of a bundled file", _add_example, commands.example),
     "validate": ("compare a model with reference runs", models.add_validate, models.validate),
     "reproduce": ("simulate the papers' figures", models.add_reproduce, models.reproduce),
     "benchmark-gpu": ("time the kernels on this GPU", models.add_benchmark, models.benchmark),

@@ -9,7 +9,6 @@ from typing import Any
 import genstore
 
 Options = dict[str, Any]
-Handler = Callable[[Options], None]
 
 
 def say(text: object) -> None:
@@ -33,8 +32,12 @@ def index(options: Options) -> None:
     say(f"Wrote the {options['mode']} index of {options['reference']} to {options['out']}")
 
 
-def simulating(name: str) -> Handler:
+def simulating(name: str) -> Callable[[Options], object]:
     return lambda options: simulate(getattr(genstore, name), options)
+
+
+def example(options: Options) -> None:
+    print(genstore.example(**options))
 
 
 def calibrate(options: Options) -> None:
@@ -46,7 +49,7 @@ def calibrate(options: Options) -> None:
         say(f"  {op:<20} {show(rate, '/s'):>9}")
 
 
-def simulate(function: Callable[..., "genstore.Run"], options: Options) -> None:
+def simulate(function: Callable[..., "genstore.Run"], options: Options) -> "genstore.Run":
     """Opens the timeline first, so that a bad path costs no run."""
     from genstore.io.output import job_outputs
     from genstore.studies import timeline
@@ -59,6 +62,7 @@ def simulate(function: Callable[..., "genstore.Run"], options: Options) -> None:
         if path:
             output.write(timeline.rendered(run, suffix))
     say_timed(f"{run}\n{_comparison(run)}" if compare else str(run), started)
+    return run
 
 
 def _comparison(run: "genstore.Run") -> str:

@@ -3,31 +3,87 @@
 import argparse
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 import genstore
-from genstore.cli.commands import say_timed
-from genstore.cli.options import LIST, add_limits, add_simulating, adder
+from genstore.cli.commands import say_timed, simulate
+from genstore.cli.options import LIST, PAIRS, add_limits, add_simulating, adder
 
 
 def add_io(command: argparse.ArgumentParser) -> None:
-    add = adder(command)
-    add("trace TRACE", "in MQSim's text format", nargs="?", default=None)
-    add = adder(command, "the closed loop that runs without a trace")
+    adder(command)("trace TRACE", "a block trace; - is standard input", nargs="?", default=None)
+    add = adder(command, "the trace")
+    add("--format NAME", "mqsim, msr, alibaba, blkparse or fio (default: by its header, or mqsim)")
+    add("--device NAME", "play only this one (default: all, end to end on the drive)")
+    add("--wrap", "let addresses past the end of the drive wrap round", action="store_true")
+    add = adder(command, "the pattern that runs without a trace")
     add("--pattern random|sequential", "default: random")
     add("--write-fraction F", "the share of writes, from 0 (default) to 1")
+    add("--trim-fraction F", "the share of trims (default: 0)")
     add("--request-bytes SIZE", "default: 4KiB")
-    add("--queue-depth N", "default: 32")
-    add("--requests N", "how many are measured (default: 10000)")
+    add("--queue-depth N", "default: 32; with a rate, the drive's limit")
+    add("--rate-iops N", "arrivals a second (default: each completion submits the next)")
+    add("--arrivals poisson|even", "default: poisson")
+    add("--requests N", "how many are measured (default: 10000; beside a job, up to a million)")
     add("--warmup-requests N", "how many age the FTL before that (default: 0)")
     add("--seed N", "default: 0")
+    adder(command)(
+        "--steady",
+        "start with the drive full and in its steady state (default: only beside a job)",
+        action=argparse.BooleanOptionalAction,
+    )
     add_simulating(command)
+
+
+def add_interference(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("run RUN.json", "the job, from --report; its system is the default")
+    add("--plot FILE", "the latencies with and without the job (.png, .svg, .pdf)")
+    add_io(command)
+
+
+def interference(options: dict[str, Any]) -> None:
+    from genstore.errors import choose
+    from genstore.io.output import job_outputs
+    from genstore.studies.plots import style
+
+    with job_outputs(shared=True) as outputs:
+        if path := options.pop("plot", None):
+            suffix = choose("ending of a plot's name", Path(path).suffix, style.IMAGE_FORMATS)
+            output = outputs.open(path)
+        run = simulate(genstore.interference, options)
+        if path:
+            output.write(style.image(genstore.plot_latency(run), suffix))
+
+
+def _add_drive(command: argparse.ArgumentParser, ssd: str, settings: str) -> None:
+    add = adder(command)
+    add("--ssd NAME|FILE.toml", ssd)
+    add("--set KEY=VALUE", f"{settings}; may be repeated", dest="settings", **PAIRS)
+    add("--drive NAME", "whose rows to take, from a table of several drives")
+
+
+def add_fit_drive(command: argparse.ArgumentParser) -> None:
+    add = adder(command)
+    add("measurements FILE", "fio's JSON, or tables; see `genstore example drive.fio`", nargs="+")
+    add("-o --out DRIVE.toml", "a file for --ssd", required=True)
+    add("--capacity SIZE", "such as 960GB (default: as in --ssd)")
+    start = "the drive to start from (default: SATA or PCIe, by the measurements)"
+    _add_drive(command, start, "a key that you know, such as ssd.channels=8")
+    add_limits(command)
+
+
+def fit_drive(options: dict[str, Any]) -> None:
+    started = time.perf_counter()
+    say_timed(str(genstore.fit_drive(**options)), started)
 
 
 def add_validate(command: argparse.ArgumentParser) -> None:
     add = adder(command)
-    add("model ssd|collectives", "what to validate")
+    add("model ssd|drive|collectives", "against MQSim, a real drive or real GPUs")
     add("rows ROWS.csv", "the parameters of reference runs, and maybe results")
+    _add_drive(command, "drive: the model to validate", "drive: change one of its keys")
     add("-o --out OUT.csv", "- is standard output", required=True)
     add(
         "--processes N",
@@ -45,7 +101,10 @@ def validate(options: dict[str, Any]) -> None:
         worst = int(frame[column].abs().argmax())
         figure = column.removesuffix("_error_pct").replace("_", " ")
         error = frame[column].iloc[worst]
-        lines.append(f"  Worst error in {figure}: {error:+.2f}%, in row {frame.index[worst]}")
+        lines.append(
+            f"  Worst error in {figure}: {error:+.2f}%, in row {frame.index[worst]}; "
+            f"mean {frame[column].abs().mean():.2f}%"
+        )
     say_timed("\n".join(lines), started)
 
 

@@ -76,7 +76,9 @@ def add_simulating(command: argparse.ArgumentParser) -> None:
 
 def add_system(command: argparse.ArgumentParser) -> None:
     add = adder(command, "the simulated system")
-    presets = "ssd-l, ssd-m, ssd-h (default), ssd-c, ssd-p, insider, 9100-pro"
+    presets = (
+        "ssd-l, ssd-m, ssd-h (default), ssd-c, ssd-p, insider, 860-pro, 980-pro, sn640, 9100-pro"
+    )
     add("--ssd NAME|FILE.toml", f"{presets}, or a file")
     add(
         "--set KEY=VALUE",

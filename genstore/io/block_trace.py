@@ -1,4 +1,4 @@
-"""Block traces, read a line at a time: MQSim's, MSR Cambridge's, Alibaba's, blkparse's and fio's."""
+"""Block traces, a line at a time: MQSim's, MSR Cambridge's, Alibaba's, blkparse's and fio's."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -58,7 +58,8 @@ class BlockTrace:
 
     def __iter__(self) -> Iterator[Traced]:
         latest, others = -1, set[str]()
-        for self.line, text in self._lines:
+        for number, text in self._lines:
+            self.line = number
             try:
                 request = None if text == self._header else self._parse(text)
             except ValueError as error:
@@ -84,7 +85,8 @@ class BlockTrace:
         if self._format == "blkparse":
             return _blkparse
         title, by_device = 0, self._device is not None
-        for self.line, text in self._lines:
+        for number, text in self._lines:
+            self.line = number
             if (version := _FIO_VERSION.fullmatch(text)) and self._format in (None, "fio"):
                 if version[1] not in ("2", "3"):
                     raise ValueError(f"versions 2 and 3 of fio's iolog are read, not {version[1]}")

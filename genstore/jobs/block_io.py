@@ -136,7 +136,7 @@ def _load(job: Job, pattern: Pattern) -> Load:
             raise ConfigError(f"{extra[0]} is for a trace, and none is given")
         if pattern.replace(**given).rate_iops:
             pattern = pattern.replace(queue_depth=_UNLIMITED)
-        elif "arrivals" in given:
+        elif pattern.replace(**given).arrivals != pattern.arrivals:
             raise ConfigError("arrivals are for a stated rate: give rate_iops too")
         return Load(pattern.replace(**given), steady=steady)
     if extra := [key for key in given if key not in ("requests", "queue_depth")]:

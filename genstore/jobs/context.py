@@ -100,7 +100,7 @@ class Job:
     @cached_property
     def placement(self) -> Placement:
         given = self.options["placement"]
-        return placements.checked(_SYSTEM["placement"] if given is None else given)
+        return placements.checked(USUAL["placement"] if given is None else given)
 
     @property
     def inputs(self) -> list[Path]:

@@ -27,7 +27,7 @@ class Moment(simpy.Event):
 
 def at(env: simpy.Environment, time: float) -> Moment:
     """`env.timeout` for a time and not a delay, which rounding would move; in half the time."""
-    moment = Moment()
+    moment: Moment = Moment()
     moment.env, moment.callbacks = env, []
     heappush(env._queue, (time, NORMAL, next(env._eid), moment))
     return moment
@@ -35,7 +35,7 @@ def at(env: simpy.Environment, time: float) -> Moment:
 
 def past(env: simpy.Environment) -> Moment:
     """An event that has been, so that waiting for it takes no time."""
-    moment = Moment()
+    moment: Moment = Moment()
     moment.env, moment.callbacks = env, None  # type: ignore[assignment]
     return moment
 
@@ -128,8 +128,8 @@ class Signal:
         self._event: Moment | None = None
 
     def wait(self) -> simpy.Event:
-        self._event = event = Moment()
-        event.env, event.callbacks = self._env, []
+        event: Moment = Moment()
+        self._event, event.env, event.callbacks = event, self._env, []
         return event
 
     def notify(self) -> None:

@@ -46,7 +46,7 @@ class Wire(Bus):
         """Queue a request. A function for `seconds` is called when the request's turn comes."""
         env = self._env
         self.bytes += nbytes
-        turn = Moment()
+        turn: Moment = Moment()
         turn.env, turn.callbacks = env, []
         if not self._contended:
             if not (priority or callable(seconds)) or self.is_free():
@@ -92,7 +92,7 @@ class Wire(Bus):
 
 
 def relay(env: simpy.Environment, hops: Iterable[tuple[Wire, float]]) -> Process:
-    """Pass over wires in turn. A hop needs no event of its own if nothing happens before it ends."""
+    """Pass over wires in turn. A hop needs no event if nothing else happens before it ends."""
     time, due = env._now, env._queue
     for wire, seconds in hops:
         if time > env._now and due and due[0][0] <= time:

@@ -29,14 +29,15 @@ def victim_share(full: float) -> float:
 
 def valid_counts(blocks: int, slots: int, units: int) -> list[int]:
     """How `units` of data lie in that many full blocks, oldest first."""
-    shares = victim_share(units / (blocks * slots)) ** np.linspace(1, 0, 2 * blocks + 1)[1::2]
-    ends = np.rint(np.cumsum(shares) * (units / shares.sum())).astype(np.int64)
-    counts: list[int] = np.minimum(np.diff(ends, prepend=0), slots).tolist()
-    missing = units - sum(counts)
-    for i in reversed(range(blocks)):  # what rounding pushed past a block's end
-        added = min(missing, slots - counts[i])
-        counts[i], missing = counts[i] + added, missing - added
-    return counts
+    if not units:
+        return [0] * blocks
+    top = slots + 0.5  # so that rounding leaves as many blocks full as with any other count
+    shares = victim_share(units / (blocks * top)) ** np.linspace(1, 0, 2 * blocks + 1)[1::2]
+    counts = np.minimum(np.rint(shares * top), slots).astype(np.int64)
+    while missing := units - int(counts.sum()):  # by rounding
+        able = np.flatnonzero(counts < slots if missing > 0 else counts > 0)
+        counts[able[:: -(-len(able) // abs(missing))]] += np.sign(missing)
+    return list(counts.tolist())
 
 
 class OldData:

@@ -82,7 +82,7 @@ class Controller:
         """Fires when the host's own operations have ended."""
         if len(orders) == 1 and len(orders[0][1]) == 1 and not (self.buffer or self._ecc):
             number, (operation,) = orders[0]  # most requests, which take this shorter way
-            only = Moment()
+            only: Moment = Moment()
             only.env, only.callbacks = self._env, []
             self._dies[number].start(operation, partial(fire, only))
             return only

@@ -9,7 +9,7 @@ import simpy
 READ, PROGRAM, ERASE = KINDS = "read", "program", "erase"
 HOST_READ, HOST_WRITE, GC, JOB = SOURCES = "host read", "host write", "gc", "job"
 
-Done = Callable[[simpy.Event], object]
+Done = Callable[[simpy.Event], None]
 
 
 @dataclass(slots=True, eq=False)

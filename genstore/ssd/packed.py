@@ -81,7 +81,7 @@ class PackedDie(Pool):
     def _close_row(self, block: Block) -> list[Operation]:
         """Its program; and then as much garbage collection as wins back the room that it took."""
         operations = [self._program(HOST_WRITE, block, self._planes * self._page_bytes)]
-        while self._room() < self._steady_free_blocks() * self._slots:
+        while self._room() < (self._steady_free_blocks() + 1) * self._slots:  # and one is open
             if self._victim is None:
                 if (victim := self._claim_victim()) is None:
                     break
@@ -102,4 +102,7 @@ class PackedDie(Pool):
         return room + self._slots * (1 - self._victim.valid / self._victim_valid)
 
     def _steady_free_blocks(self) -> int:
-        return self._config.gc_trigger_blocks + 2  # the open blocks count as room
+        return self._config.gc_trigger_blocks + 1
+
+    def _steady_moves(self, for_host: int, draw: float) -> int:
+        return self._slots - for_host  # which leaves just the room that is kept

@@ -5,7 +5,7 @@ from collections import deque
 from genstore.ssd import ageing
 from genstore.ssd.operation import HOST_READ, HOST_WRITE, READ, Block, Operation
 from genstore.ssd.page_map import NONE
-from genstore.ssd.pool import MAP_BLOCKS, Pool
+from genstore.ssd.pool import OTHER_BLOCKS, Pool
 
 
 class PagedPlane(Pool):
@@ -71,12 +71,16 @@ class PagedPlane(Pool):
 
     def _steady_free_blocks(self) -> int:
         """The trigger's, unless the most victims at a time then free less than one block."""
-        config, least = self._config, self._config.gc_min_free_blocks
-        usable, data = config.blocks_per_plane - MAP_BLOCKS - 1, self._old_units / self._slots
-        for free in range(config.gc_trigger_blocks, least, -1):
-            if (
-                usable - free > data
-                and (1 - ageing.victim_share(data / (usable - free))) * least > 1
-            ):
-                return free
-        return least
+        least = self._config.gc_min_free_blocks
+        counts = range(self._config.gc_trigger_blocks, least, -1)
+        return next((free for free in counts if self._freed_share(free) * least > 1), least)
+
+    def _steady_moves(self, for_host: int, draw: float) -> int:
+        """Collection stopped at a victim that fitted into this block."""
+        return round(self._slots * (1 - draw * self._freed_share(self._steady_free_blocks())))
+
+    def _freed_share(self, free: int) -> float:
+        """Of a victim, in the steady state with this many free blocks."""
+        full = self._config.blocks_per_plane - OTHER_BLOCKS - free
+        data = max(self._old_units / self._slots - 1, 1)
+        return 1 - ageing.victim_share(data / full) if full > data else 0.0

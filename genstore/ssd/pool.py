@@ -10,9 +10,10 @@ from genstore.ssd.config import SsdConfig
 from genstore.ssd.operation import ERASE, GC, PROGRAM, READ, Block, Operation
 from genstore.ssd.page_map import NONE, PageMap
 
-MAP_BLOCKS = 1  # of each plane, kept for the page map's own pages, as in MQSim
+_MAP_BLOCKS = 1  # of each plane, kept for the page map's own pages, as in MQSim
+OTHER_BLOCKS = _MAP_BLOCKS + 2  # that are neither full nor free: with the two open ones
 # Beside the map's: one open and one free block each for the host and for garbage collection.
-_LEAST_SPARE_BLOCKS = MAP_BLOCKS + 4
+_LEAST_SPARE_BLOCKS = _MAP_BLOCKS + 4
 
 
 class Pool:
@@ -56,6 +57,10 @@ class Pool:
     def _steady_free_blocks(self) -> int:
         raise NotImplementedError
 
+    def _steady_moves(self, for_host: int, draw: float) -> int:
+        """The slots used in the open block of moved data, given those in the host's."""
+        raise NotImplementedError
+
     @property
     def valid_pages(self) -> int:
         """In each of its planes."""
@@ -67,7 +72,7 @@ class Pool:
 
     @property
     def _unused_blocks(self) -> int:
-        return max(self._config.blocks_per_plane - MAP_BLOCKS - len(self.blocks), 0)
+        return max(self._config.blocks_per_plane - _MAP_BLOCKS - len(self.blocks), 0)
 
     def trim(self, logicals: range) -> None:
         """Forget these units, so that garbage collection need not move them."""
@@ -84,19 +89,20 @@ class Pool:
         self._old = old = ageing.OldData(self.blocks, self._number)
         slots, rows = self._slots, self._config.pages_per_block
         # Pools are at different points of their open blocks, or they would all collect at once.
-        for_host = min(int(old.draw() * rows) * self._row_slots, self._old_units // slots * slots)
-        units = self._old_units - for_host
-        usable = self._config.blocks_per_plane - MAP_BLOCKS - 1
+        for_host = int(old.draw() * rows) * self._row_slots
+        opened = [for_host, self._steady_moves(for_host, old.draw())]
+        opened = opened if self._old_units >= 2 * slots else [0, 0]
+        units, usable = self._old_units - sum(opened), self._config.blocks_per_plane - OTHER_BLOCKS
         full = max(usable - self._steady_free_blocks(), units // slots + 1)
         if full >= usable:
             raise self._too_full()
-        counts = ageing.valid_counts(full, slots, units) if units else [0] * full
-        for number, count in enumerate([*counts, for_host]):
+        for number, count in enumerate([*ageing.valid_counts(full, slots, units), *opened]):
             filled_at = (number - full) * slots
             self.blocks.append(Block(number, slots, valid=count, filled_at=filled_at, _old=count))
-        self._full = {block.number: block for block in self.blocks[:-1]}
-        self._for_host = self.blocks[-1]
-        self._for_host._owners = array("q", [NONE]) * for_host
+        self._full = {block.number: block for block in self.blocks[:full]}
+        self._for_host, self._for_moves = self.blocks[full:]
+        for block in self.blocks[full:]:
+            block._owners = array("q", [NONE]) * block.valid
         return self
 
     def _is_old(self, unmapped: int) -> bool:

@@ -21,7 +21,14 @@ REAL_DRIVE: dict[str, Any] = {
     "write_overhead_s": 4e-6,
     "gc_free_fraction": 0,
 }
-REAL_POWERS: dict[str, Any] = {"controller_watts": 1.4}
+# Fitted to the 980 PRO on a power meter, with the other parts at their assumed powers.
+REAL_POWERS: dict[str, Any] = {
+    "controller_watts": 1.58,
+    "link_active_watts": 2.55,
+    "die_active_watts": 0.042,
+}
+SATA_LINK_WATTS = 0.7  # assumed: the same energy for a byte
+_REAL = REAL_DRIVE | REAL_POWERS | {"channels": 8}
 
 # Half the channels at the same capacity. Controller cores: MetaStore VI-A.
 _EIGHT_CHANNEL_SATA = {
@@ -56,16 +63,73 @@ PRESETS: dict[str, dict[str, object]] = {
         # 2.3 GHz and four.
         "core_speed": (1.8 * 3) / (2.3 * 4),
     },
+    # The next three were fitted to the `fit` rows of data/drives.csv, as docs/fitting.md says.
+    # Samsung's 980 PRO of 1 TB, on the PCIe 3 link on which it was measured.
+    "980-pro": _REAL
+    | {
+        "blocks_per_plane": 1336,
+        "dram_bytes": "1 GiB",
+        "link": "pcie3",
+        "program_latency_s": "180 us",  # assumed: its SLC cache, for the rated 5 GB/s on PCIe 4
+        # Fitted.
+        "read_latency_s": "31.6 us",
+        "write_firmware_bytes_per_s": "32 GB/s",
+        "read_overhead_s": "14.9 us",
+        "write_overhead_s": "5.31 us",
+        "link_bytes_per_s": "3.154 GB/s",
+    },
+    # Western Digital's Ultrastar DC SN640 of 960 GB.
+    "sn640": _REAL
+    | {
+        "blocks_per_plane": 1710,
+        "dram_bytes": "1 GiB",
+        "link": "pcie3",
+        "link_bytes_per_s": "3.5 GB/s",
+        # Fitted.
+        "dies_per_channel": 3,
+        "read_latency_s": "43.2 us",
+        "program_latency_s": "602.5 us",
+        "map_log_bytes": 587,
+        "read_overhead_s": "15.9 us",
+        "write_overhead_s": "4.58 us",
+    },
+    # Samsung's 860 PRO, taken to have 1 TB, behind the SAS adapter with which it was measured.
+    "860-pro": _REAL
+    | {
+        "blocks_per_plane": 1336,
+        "dram_bytes": "1 GiB",
+        "bits_per_cell": 2,
+        "link": "sata3",
+        "link_bytes_per_s": "560 MB/s",
+        "link_active_watts": SATA_LINK_WATTS,
+        "command_interval_s": "2 us",
+        # Fitted.
+        "cores": 2,
+        "read_firmware_s": "26.2 us",
+        "write_firmware_s": "29.8 us",
+        "write_overhead_s": "8.65 us",
+    },
     # Samsung's 9100 PRO of 4 TB. The link and its rate are from TechPowerUp's review, the channels
-    # from TweakTown's, and the 4 GiB of DRAM from PCSpecChart.
-    "9100-pro": {
-        "channels": 8,
+    # from TweakTown's, and the DRAM and the rated writes and IOPS from PCSpecChart.
+    "9100-pro": _REAL
+    | {
         "link": "pcie5",
         "link_bytes_per_s": "14.8 GB/s",
-        # Assumed.
+        # Assumed, to give the ratings. Those need planes that read independently, so each of 128
+        # counts as a die; and they are those of the SLC cache.
         "link_payload_bytes": 512,
-        "planes_per_die": 4,
+        "dies_per_channel": 16,
+        "planes_per_die": 1,
         "channel_bytes_per_s": "2.4 GB/s",
-        "cache_read": True,
+        "ecc_bytes_per_s": "2.4 GB/s",
+        "bits_per_cell": 1,
+        "read_latency_s": "45 us",
+        "read_step_s": 0,
+        "program_latency_s": "149 us",
+        "write_buffer_bytes": "16 MiB",
+        "cores": 5,
+        "read_firmware_s": "1 us",
+        "write_firmware_s": "1.7 us",
+        "write_firmware_bytes_per_s": "32 GB/s",
     },
 }

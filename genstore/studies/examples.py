@@ -32,11 +32,11 @@ DEMOS = {
 
 
 def example(name: str) -> Path:
-    """The path of a bundled genome or read set, such as "ecoli.fa.gz"."""
+    """The path of a bundled file, such as "ecoli.fa.gz", "mqsim.csv" or "drive.fio"."""
     package = Path(__file__).resolve().parent.parent
     # A wheel has the data inside the package, and a checkout has it beside.
     folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
-    names = sorted(path.name for path in folder.glob("*.gz"))
+    names = sorted(path.name for path in folder.iterdir() if path.suffix != ".md")
     if name not in names:
         raise unknown("example", name, names)
     return folder / name

@@ -5,14 +5,19 @@ from typing import Unpack
 
 from genstore import quantities
 from genstore.deferred import pd
-from genstore.errors import InputError, choose, warn
+from genstore.errors import ConfigError, InputError, choose, warn
 from genstore.io.paths import PathLike, display_name
 from genstore.io.progress import progress_bar
 from genstore.io.table import Row, as_csv, read_table
 from genstore.jobs import Job, Limits, task, workers
 from genstore.studies import collective_rows, mqsim_rows
 from genstore.studies.collective_rows import CollectiveCase
+from genstore.studies.drives import rows as drive_rows
+from genstore.studies.drives.rows import DriveCase
 from genstore.studies.mqsim_rows import Case
+from genstore.system.config import Settings, SsdChoice, SystemConfig
+
+_COLUMNS = {"ssd": mqsim_rows, "drive": drive_rows, "collectives": collective_rows}
 
 
 @task(inputs="rows", outputs="out")
@@ -21,6 +26,9 @@ def validate(
     model: str,
     rows: PathLike,
     *,
+    ssd: SsdChoice | None = None,
+    settings: Settings | None = None,
+    drive: str | None = None,
     out: PathLike | None = None,
     processes: int = 1,
     **usual: Unpack[Limits],
@@ -28,9 +36,12 @@ def validate(
     """Simulate each row of a table of reference runs. Every row is checked before any is run.
 
     Args:
-        model: "ssd", for runs of MQSim, or "collectives", for times measured on GPUs.
-            `docs/drive.md` and `docs/gpus.md` list the columns.
+        model: "ssd", for runs of MQSim; "drive", for measurements of a real drive; or
+            "collectives", for times measured on GPUs. `docs/drive.md`, `docs/fitting.md` and
+            `docs/gpus.md` list the columns.
         rows: The table. It needs only the parameter columns.
+        ssd, settings: For "drive": the model of it, and changes to that.
+        drive: For "drive": whose rows to take, from a table of several drives.
         out: A CSV file for the result.
         processes: How many of the drive's rows run at once. With more than one, a script must
             call this under `if __name__ == "__main__":`. The figures do not depend on it.
@@ -39,15 +50,20 @@ def validate(
         For each `id`, the simulated figures, and their errors in percent where the table gives
         results.
     """
-    of_drive = choose("model to validate", model, ["ssd", "collectives"]) == "ssd"
-    columns = mqsim_rows if of_drive else collective_rows
-    processes = quantities.whole("processes", processes)
+    model = choose("model to validate", model, _COLUMNS)
+    if (model == "drive") != (ssd is not None) or (model != "drive" and (settings or drive)):
+        raise ConfigError("the model 'drive' needs an ssd; the others take theirs from the rows")
+    columns, processes = _COLUMNS[model], quantities.whole("processes", processes)
     output = job.open(out)
     table = read_table(rows, columns.REQUIRED)
     if not table:
         raise InputError(display_name(rows), "there are no rows below the header")
     _warn_of_unknown_columns(table[0], (*columns.REQUIRED, *columns.OPTIONAL))
-    if of_drive:
+    if model == "drive":
+        config = SystemConfig().changed(job.options["ssd"], job.options["settings"]).ssd
+        cases = drive_rows.cases(table, config, drive)
+        table, simulated = [case.row for case in cases], _simulated(job, cases, processes)
+    elif model == "ssd":
         simulated = _simulated(job, [Case.of(row) for row in table], processes)
     else:
         simulated = map(_record, [CollectiveCase.of(row) for row in table])
@@ -70,12 +86,12 @@ def _warn_of_unknown_columns(row: Row, known: Sequence[str]) -> None:
 _Record = tuple[int, dict[str, float]]  # a row's line and its figures
 
 
-def _simulated(job: Job, cases: Sequence[Case], processes: int) -> Iterator[_Record]:
+def _simulated(job: Job, cases: Sequence[Case | DriveCase], processes: int) -> Iterator[_Record]:
     if (processes := min(processes, len(cases))) == 1:
         return map(_record, cases)
     longest_first = sorted(cases, key=lambda case: case.pages, reverse=True)
     return job.enter(workers.processes(processes)).map(_record, longest_first)
 
 
-def _record(case: Case | CollectiveCase) -> _Record:
+def _record(case: Case | DriveCase | CollectiveCase) -> _Record:
     return case.row.line, case.simulate()

@@ -71,7 +71,7 @@ class IoRun(Run, Result):
     def _latencies_of(self, op: str | None) -> NDArray[np.float64]:
         if op is None:
             return self.latencies_s
-        return self.latencies_s[self._served.ops == OPS.index(choose("op", op, OPS))]
+        return np.compress(self._served.ops == OPS.index(choose("op", op, OPS)), self.latencies_s)
 
     def metrics(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _METRICS} | {
@@ -97,7 +97,7 @@ class IoRun(Run, Result):
 
     @property
     def _state(self) -> str:
-        return " in its steady state" * (self._record.trace.requests or {})["steady"]
+        return " in its steady state" if (self._record.trace.requests or {})["steady"] else ""
 
     def _summary(self) -> summary.Summary:
         heading = f"Simulated on {self._record.config.ssd.name}{self._state}"

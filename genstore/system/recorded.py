@@ -71,17 +71,12 @@ class Recording:
         starts = dict(zip(self.extents, accumulate(sizes, initial=0), strict=False))
         last, (end, line) = list(self.extents.items())[-1]
         if (excess := starts[last] + end - ssd.logical_bytes) > 0 and not self.wrap:
-            many = len(starts) > 1
-            raise InputError(
-                self.name,
-                (
-                    f"its {len(starts):,} devices, end to end, reach"
-                    if many
-                    else f"line {line} reaches"
-                )
-                + f" {show(excess, 'B')} past the end of the drive; {'choose one with --device, ' * many}"
-                "take a larger drive, or give --wrap to have addresses wrap round",
-            )
+            problem, remedy = f"line {line} reaches", "take a larger drive"
+            if len(starts) > 1:
+                problem = f"its {len(starts):,} devices, end to end, reach"
+                remedy += ", choose one with --device"
+            problem += f" {show(excess, 'B')} past the end of the drive"
+            raise InputError(self.name, f"{problem}; {remedy}, or let addresses wrap with --wrap")
         if self.kept:
             return _placed(self.kept, starts)
         if not Path(self.path).is_file() or _digest(self.path) != self.digest:

@@ -30,9 +30,9 @@ def _record(reals: str, wholes: str) -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
-SETTINGS = _record(
+SETTINGS = _record(  # a row is one page on every channel
     "command_s extra_plane_s page_s",
-    "step_bytes row_bytes block_pages command_priority cache_read",  # a row is one page on every channel
+    "step_bytes row_bytes block_pages command_priority cache_read",
 )
 CLOCK = _record("now die_busy_s", "free free_jobs flows_left")
 FLOW = _record(

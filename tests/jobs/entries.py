@@ -44,6 +44,9 @@ def prepare():
     Path("truth.tsv").write_text("".join(f"{call[1]}\t{call[2]}\n" for call in calls))
     Path("io.trace").write_text("".join(f"{i}0000 0 {i * 64} 16 {i % 2}\n" for i in range(20)))
     Path("rows.csv").write_text(f"{','.join(SHORT)}\n{','.join(map(str, SHORT.values()))}\n")
+    Path("measured.csv").write_text(
+        "op,pattern,request_bytes,queue_depth,iops\nread,random,4096,1,12000"
+    )
     Path("drive.toml").write_text("[ssd]\nchannels = 4\n")
     Path("host.toml").write_text("[host]\ncores = 16\n")
 
@@ -124,6 +127,11 @@ JOBS = {
     "MultiValueTable.insert": Entry(lambda **usual: _table().insert(NUMBERS, NUMBERS, **usual)),
     "MultiValueTable.retrieve": Entry(lambda **usual: _table().retrieve(NUMBERS, **usual)),
     "block_io": Entry(gs.block_io, "io.trace", fixed={"trace": "io.trace"}),
+    "interference": Entry(
+        gs.interference,
+        "io.trace run.json",
+        fixed={"run": "run.json", "trace": "io.trace", "steady": False},
+    ),
     "Pipeline.run": Entry(lambda **usual: _stated().run(**usual)),
     "run_together": Entry(lambda **usual: gs.run_together([_stated()], **usual)[0]),
     "Program.run": Entry(_copy.run, "r1.fq", "out", {"files": "r1.fq"}),
@@ -147,6 +155,7 @@ TASKS = {
     ),
     "calibrate": Entry(gs.calibrate, "ref.fa", "out", {"reference": "ref.fa"}),
     "validate": Entry(gs.validate, "rows.csv", "out", {"model": "ssd", "rows": "rows.csv"}),
+    "fit_drive": Entry(gs.fit_drive, "measured.csv", "out", {"measurements": "measured.csv"}),
     "reproduce": Entry(gs.reproduce, "", "out", {"papers": ["insider"]}),
 }
 
@@ -169,6 +178,9 @@ COMMANDS = {
     "estimate": ("--mode nm --reads 1MB --reference 1MB --filtered 0.5 --host host.toml", RUN),
     "calibrate": ("--reference ref.fa", "-o"),
     "io": ("io.trace --ssd drive.toml", RUN),
+    "interference": ("run.json io.trace --no-steady", RUN),
+    "fit-drive": ("measured.csv --ssd drive.toml", "-o"),
+    "example": ("drive.fio", ""),
     "validate": ("ssd rows.csv", "-o"),
     "reproduce": ("--paper insider", "-o"),
     "selftest": ("", ""),

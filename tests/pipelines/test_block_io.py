@@ -31,11 +31,64 @@ def test_waiting_for_a_queue_entry_counts_as_latency(tmp_path):
     assert gs.block_io(ssd=one_entry, queue_depth=4, requests=4).latencies_s == expected
 
 
-def test_addresses_past_the_end_wrap_with_a_warning(tmp_path):
+def test_addresses_past_the_end_are_an_error_unless_they_may_wrap(tmp_path):
     trace = trace_of(tmp_path, "0 0 0 32 0", f"0 0 {SMALL.logical_bytes // 512} 8 0")
-    with pytest.warns(gs.GenstoreWarning, match="4.1 kB past the end"):
-        run = gs.block_io(trace, ssd=SMALL)
+    with pytest.raises(gs.InputError, match=r"line 2 reaches 4.1 kB past the end.* --wrap"):
+        gs.block_io(trace, ssd=SMALL)
+    run = gs.block_io(trace, ssd=SMALL, wrap=True)
     assert run.components.loc["flash_dies", "bytes"] == 3 * 16384  # the second write merges
+
+
+def test_each_device_is_an_address_space_of_its_own(tmp_path):
+    def pages_moved(second, **options):
+        trace = trace_of(tmp_path, "7,W,0,16384,5", f"{second},W,0,4096,9000")
+        run = gs.block_io(trace, format="alibaba", ssd=SMALL, **options)
+        return run.components.loc["flash_dies", "bytes"] / 16384
+
+    assert [pages_moved(7), pages_moved(8), pages_moved(8, device=8)] == [3, 2, 1]
+
+
+def test_an_iolog_without_times_is_a_closed_loop_that_keeps_its_waits(tmp_path):
+    reads = [f"f read {page * 16384} 4096" for page in range(4)]
+    trace = trace_of(tmp_path, "fio version 2 iolog", *reads, "f wait 900 0", reads[0])
+    one, four = (gs.block_io(trace, ssd=SMALL, queue_depth=depth) for depth in (None, 4))
+    assert one.latencies_s == pytest.approx([56.8e-6] * 5, rel=0.001)
+    assert one.seconds == pytest.approx(956.8e-6, rel=0.001) == four.seconds
+    assert four.latency_s(100) > one.latency_s(100) * 1.05
+    with pytest.raises(gs.ConfigError, match="leave out queue_depth"):
+        gs.block_io(trace_of(tmp_path, "0 0 0 8 1"), queue_depth=4)
+
+
+def test_a_long_trace_is_not_held_and_replays_from_its_file(tmp_path, monkeypatch):
+    trace = trace_of(tmp_path, *(f"{n}0000 0 {n * 32} 8 {n % 2}" for n in range(300)))
+    held = gs.block_io(trace, ssd=SMALL)
+    monkeypatch.setattr("genstore.system.recorded.MOST_KEPT", 10)
+    monkeypatch.setattr("genstore.system.ordinary.MOST_LATENCIES", 100)
+    run = gs.block_io(trace, ssd=SMALL, report=tmp_path / "run.json")
+    assert (
+        run.requests,
+        len(run.latencies_s),
+        run._record.trace.requests["recording"]["kept"],
+    ) == (300, 100, [])
+    assert (run.mean_latency_s, run.latency_s(100)) == (held.mean_latency_s, held.latency_s(100))
+    assert set(run.latencies_s) <= set(held.latencies_s)
+    assert gs.replay(tmp_path / "run.json").seconds == held.seconds
+    trace.write_text("0 0 0 8 1")
+    with pytest.raises(gs.ConfigError, match="is gone or has changed"):
+        run.replay()
+    assert held.replay().seconds == held.seconds
+
+
+def test_poisson_arrivals_at_one_die_wait_as_in_an_m_d_1_queue():
+    config = SMALL.replace(channels=1, dies_per_channel=1, planes_per_die=1, blocks_per_plane=10**4)
+    service_s = 290e-9 + 52.5e-6 + 4096 / 1.2e9
+    poisson, even = (
+        gs.block_io(ssd=config, rate_iops=0.5 / service_s, arrivals=arrivals)
+        for arrivals in ("poisson", "even")
+    )
+    assert even.iops == pytest.approx(0.5 / service_s, rel=0.001)
+    assert even.latency_s(100) == pytest.approx(even.latency_s(0))
+    assert poisson.mean_latency_s - even.mean_latency_s == pytest.approx(service_s / 2, rel=0.06)
 
 
 def test_the_seed_alone_decides_a_run():
@@ -85,7 +138,10 @@ def test_the_command_reports_what_the_function_returns(tmp_path, capsys):
         (["--set", "host.cores=2"], "no effect"),
         (["--set", "ssd.dram_bytes=1MB"], "too little"),
         (["absent.trace"], "No such file"),
-        (["absent.trace", "--queue-depth", "4"], "leave out queue_depth"),
+        (["absent.trace", "--seed", "4"], "leave out seed"),
+        (["--format", "msr"], "is for a trace"),
+        (["--arrivals", "even"], "give rate_iops"),
+        (["--write-fraction", "0.6", "--trim-fraction", "0.6"], "more than 1"),
     ],
 )
 def test_bad_options_leave_one_message_and_no_file(tmp_path, capsys, arguments, message):

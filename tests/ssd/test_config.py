@@ -35,6 +35,21 @@ def test_presets_read_at_their_published_rates(name, rate):
     assert run.throughput_bytes_per_s == pytest.approx(rate, rel=0.02)
 
 
+@pytest.mark.parametrize(
+    ("name", "changes", "rate"),
+    [
+        ("9100-pro", {}, 13.4e9),
+        ("980-pro", {"link": "pcie4"}, 5e9),
+        ("sn640", {}, 1.24e9),
+        ("860-pro", {}, 0.55e9),
+    ],
+)
+def test_real_presets_write_at_their_rated_or_measured_rates(name, changes, rate):
+    loop = {"pattern": "sequential", "write_fraction": 1, "request_bytes": "1 MiB", "requests": 150}
+    run = gs.block_io(ssd=SsdConfig.preset(name).replace(**changes), **loop)
+    assert run.throughput_bytes_per_s == pytest.approx(rate, rel=0.05)
+
+
 def test_insider_has_its_published_size_and_inner_rate():
     config = SsdConfig.preset("insider").replace(link_bytes_per_s=1e12)
     run = gs.block_io(ssd=config, pattern="sequential", request_bytes="512 KiB", requests=100)
@@ -74,6 +89,9 @@ def test_cache_read_is_a_switch():
         ({"link": "sata3", "link_lanes": 2}, "SATA has one lane"),
         ({"link": "pcie9"}, "unknown ssd.link"),
         ({"cache_read": "maybe"}, "ssd.cache_read"),
+        ({"map_unit_bytes": 5000}, "must divide"),
+        ({"read_step_s": "9 us"}, "raise ssd.bits_per_cell"),
+        ({"scheduler": "lifo"}, "choose from fifo, reads_first"),
         ({"spare_fraction": 1}, "at most"),
         ({"gc_min_free_blocks": 1}, "at least 2"),
     ],

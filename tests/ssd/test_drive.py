@@ -62,3 +62,19 @@ def test_a_whole_drive_is_trimmed_at_once_and_nothing_lies_beyond_it():
     for offset, nbytes in [(end, 1), (-1, 1), (0, 0), (0.5, 1), (0, 2**31)]:
         with pytest.raises(gs.ConfigError):
             drive.read(offset, nbytes)
+
+
+def test_its_dram_and_its_link_take_sizes_as_text():
+    drive = ssd.Drive(env := simpy.Environment())
+    free = drive.dram.free_bytes
+    drive.dram.allocate("table", "1 GiB")
+    env.run(drive.dram.move("4 KiB") & drive.to_host.move("7 kB"))
+    assert (drive.dram.bytes, env.now) == (4096, pytest.approx(1e-6))
+    for size, error in [
+        ("9 GiB", gs.CapacityError),
+        ("much", gs.ConfigError),
+        (-1, gs.ConfigError),
+    ]:
+        with pytest.raises(error):
+            drive.dram.allocate("more", size)
+    assert free - drive.dram.free_bytes == 2**30

@@ -75,6 +75,13 @@ def test_the_drive_agrees_with_mqsim(tmp_path):
     assert frame["write_amplification_error_pct"].dropna().to_dict() == {"write": 0}
 
 
+def test_the_bundled_runs_of_mqsim_can_be_checked(tmp_path):
+    """The others take minutes."""
+    bundled = list(csv.DictReader(gs.example("mqsim.csv").read_text().splitlines()))
+    frame = gs.validate("ssd", table_of(tmp_path, bundled[7]))
+    assert (len(bundled), frame.filter(like="error").abs().max(axis=None) < 1) == (22, True)
+
+
 def test_garbage_collection_near_its_minimum_agrees_with_mqsim(tmp_path):
     """Here erases claim further victims, and the closed form is 30% too low."""
     shape = {"channels": 2, "dies_per_channel": 1, "blocks_per_plane": 128, "pages_per_block": 32}

@@ -17,6 +17,9 @@ drives = st.fixed_dictionaries(
         "read_latency_s": st.floats(3e-6, 1e-4),
         "arbitration": st.sampled_from(["commands_first", "data_out_first"]),
         "cache_read": st.booleans(),
+        "bits_per_cell": st.integers(2, 4),
+        "read_step_s": st.just(0) | st.floats(1e-6, 3e-5),
+        "ecc_bytes_per_s": st.just(0) | st.floats(3e8, 3e9),
         "buffer_batches": st.integers(1, 3),
         "dram_bytes_per_s": st.floats(2e9, 5e10),
         "link_bytes_per_s": st.floats(2e8, 8e9),
@@ -82,7 +85,7 @@ def test_burst_agrees_with_page_and_both_keep_the_invariants(drive, workload):
         assert run.seconds >= (data + other) / drive.batch_bytes * drive.read_latency_s
 
 
-@pytest.mark.parametrize("preset", ["ssd-l", "ssd-h", "9100-pro"])
+@pytest.mark.parametrize("preset", ["ssd-l", "ssd-h", "insider"])
 @pytest.mark.parametrize("second", [None, "joined", "barrier"])
 @pytest.mark.parametrize("level", ["channel", "host"])
 def test_merging_stripes_keeps_a_long_scan_within_one_percent(monkeypatch, preset, second, level):
@@ -94,6 +97,26 @@ def test_merging_stripes_keeps_a_long_scan_within_one_percent(monkeypatch, prese
     unmerged = merged.replay()
     assert merged.seconds != unmerged.seconds
     assert merged.seconds == pytest.approx(unmerged.seconds, rel=0.01)
+
+
+def test_a_last_partial_row_sets_no_channel_to_a_rhythm_of_its_own():
+    drive = gs.SsdConfig(channels=3, dies_per_channel=2, page_bytes=4096, channel_bytes_per_s=1e9)
+    drive = drive.replace(arbitration="data_out_first", cache_read=True, read_latency_s=70e-6)
+    drive = drive.replace(bits_per_cell=4, read_step_s=15e-6, fidelity="page")
+    for stripes in range(30, 130, 10):
+        graph = build(drive, [(10.08, 0, 0.3)], "channel", 2.6e9, 6.7e9, "barrier", stripes)[0]
+        page = graph.run(ssd=drive, threads=1)
+        assert page.replay(settings={"ssd.fidelity": "burst"}).seconds == pytest.approx(
+            page.seconds
+        )
+
+
+def test_a_drive_with_rhythms_is_not_merged(monkeypatch):
+    drive = gs.SsdConfig(cache_read=True)
+    small = build(drive, [(9, 0.2, 0.9)], "channel", 5e9, 4e9, None, stripes=20)[0].run(ssd=drive)
+    large = small.replay(scale={"data": "3000x"})
+    monkeypatch.setattr(burst, "_FEW_STEPS", 2**8)
+    assert large.replay().seconds == large.seconds
 
 
 def test_burst_is_refused_on_a_shared_drive():

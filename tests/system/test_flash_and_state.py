@@ -40,6 +40,15 @@ def test_they_share_the_flash_with_a_scan_and_cross_the_link_from_the_host(fidel
     assert both.replay(placement="host").link_bytes == 40 * MB + moved
 
 
+@pytest.mark.parametrize("fidelity", ["page", "burst"])
+@pytest.mark.parametrize(("nbytes", "stripes", "rounds"), [(4096, 1, 1), (2**21 + 1, 5, 2)])
+def test_a_last_partial_stripe_is_programmed_whole(fidelity, nbytes, stripes, rounds):
+    idle, run = (run_of(gs.Work(written_bytes=n), 1, fidelity) for n in (0, nbytes))
+    program_s = 361e-9 + 816e-9 + 2 * PAGE / 1.2e9 + 700e-6
+    assert run.seconds - idle.seconds == pytest.approx(rounds * program_s, rel=1e-3)
+    assert run.components.bytes["flash_dies"] - PAGE == stripes * 2**19
+
+
 def test_writes_cost_what_a_store_does_and_must_fit_the_flash(tmp_path):
     run = run_of(gs.Work(written_bytes=GB))
     store = gs.Store("out", gs.Work(GB), [gs.Stage("own", gs.Work(GB), units=[UNIT])])

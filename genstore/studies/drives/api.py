@@ -61,7 +61,11 @@ def fit_drive(
         raise ConfigError("there is no measurement to fit to: give one whose role is not test")
     checks.check(runs)
     given = _drive_keys(settings or {})
-    start = priors.inferred_start(runs) if ssd is None else SystemConfig().changed(ssd).ssd
+    start = (
+        priors.inferred_start(runs)
+        if ssd is None
+        else SystemConfig().changed(job.options["ssd"]).ssd
+    )
     size = (
         start.logical_bytes if capacity is None else quantities.whole("capacity", capacity, "bytes")
     )
@@ -73,8 +77,9 @@ def fit_drive(
     def changed(changes: dict[str, Any]) -> SsdConfig:
         return priors.sized(assumed.replace(**changes), size, given)
 
-    rounds = min(max(int(_PAGES / _pages(runs, assumed)), _LEAST_ROUNDS), _MOST_ROUNDS)
-    _pages(every, assumed)
+    pages = {each.workload: rows.pages(each, assumed) for each in every}
+    rounds = int(_PAGES / sum(pages[workload] for workload in {each.workload for each in runs}))
+    rounds = min(max(rounds, _LEAST_ROUNDS), _MOST_ROUNDS)
     search = Search(assumed, priors.priors(assumed, given), runs)
     changes, simulated = _timings(job, search, changed, runs, rounds)
     best = changed(changes)
@@ -124,17 +129,6 @@ def _timings(
 
 def _simulated(runs: Iterable[Measurement], ssd: SsdConfig) -> dict[Workload, Simulated]:
     return {each: rows.simulate(each, ssd) for each in dict.fromkeys(run.workload for run in runs)}
-
-
-def _pages(runs: Iterable[Measurement], ssd: SsdConfig) -> float:
-    """What simulating them takes. One that the drive cannot take is refused here."""
-    found = {}
-    for each in runs:
-        try:
-            found[each.workload] = rows.pages(each.workload, ssd)
-        except ConfigError as error:
-            raise each.error(str(error)) from None
-    return sum(found.values())
 
 
 def _drive_keys(settings: Settings) -> dict[str, Any]:

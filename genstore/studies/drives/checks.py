@@ -26,7 +26,7 @@ def check(measurements: Sequence[Measurement]) -> None:
             )
         if each.p99_latency_us < depth / each.iops * 1e6 / 20:
             raise each.error(
-                f"its figures contradict each other: the p99 latency is {each.p99_latency_us:,g} us, "
+                f"its figures contradict each other: its p99 is {each.p99_latency_us:,g} us, "
                 f"but its IOPS make the mean {depth / each.iops * 1e6:,.0f} us; check their units"
             )
     for one, other in permutations(measurements, 2):

@@ -9,7 +9,7 @@ from genstore.io.measurements import Measurement
 from genstore.quantities import show
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.link import NCQ, STANDARDS
-from genstore.ssd.presets import REAL_DRIVE, REAL_POWERS
+from genstore.ssd.presets import REAL_DRIVE, REAL_POWERS, SATA_LINK_WATTS
 
 
 class Prior(NamedTuple):
@@ -34,12 +34,12 @@ _FREE = {
     "command_interval_s": (1.5, 1e-9, 1e-2),
     "link_bytes_per_s": (0.2, 1e7, math.inf),
     "write_firmware_s": (1.0, 1e-8, 1e-2),
-    "write_firmware_bytes_per_s": (1.5, 1e7, 1e13),
+    "write_firmware_bytes_per_s": (1.5, 4e8, 1e13),
     "write_overhead_s": (1.0, 1e-8, 1e-2),
     "program_latency_s": (0.7, 1e-6, 1e-1),
     "map_log_bytes": (1.5, 1, 2**20),
 }
-WHOLE = ("dies_per_channel", "cores")  # and a few; the log's bytes are simply rounded
+WHOLE = ("dies_per_channel", "cores")  # small counts, which cannot just be rounded
 
 _TYPICAL_DIES = 32
 _BUFFERED_BATCHES = 8
@@ -69,16 +69,15 @@ def realistic(start: SsdConfig, given: Mapping[str, Any]) -> SsdConfig:
     """With the mechanisms of a real drive, at typical values, if `start` is a paper's."""
     changes: dict[str, Any] = {}
     if not (start.write_buffer_bytes or start.has_firmware):
-        changes = dict(REAL_DRIVE)
+        changes = REAL_DRIVE | REAL_POWERS
         if STANDARDS[start.link].protocol is NCQ:
             changes |= {key: changes[key] * _SATA_FACTOR for key in _SLOWER_ON_SATA}
+            changes["link_active_watts"] = SATA_LINK_WATTS
         channels = start.replace(**{k: v for k, v in given.items() if k == "channels"}).channels
         changes["dies_per_channel"] = max(round(_TYPICAL_DIES / channels), 1)
         changes["map_unit_bytes"] = math.gcd(changes["map_unit_bytes"], start.page_bytes)
         plain = SsdConfig()
-        changes = {
-            k: v for k, v in (changes | REAL_POWERS).items() if vars(start)[k] == vars(plain)[k]
-        }
+        changes = {k: v for k, v in changes.items() if vars(start)[k] == vars(plain)[k]}
         if str(given.get("bits_per_cell")) == "1":
             changes["read_step_s"] = 0
     ssd = start.replace(**changes | dict(given))

@@ -109,7 +109,7 @@ class Network:
             planes = np.clip(together / dies, 1, ssd.planes_per_die)
             out_s = planes * sending_s
             busy_s = np.maximum(sensing_s, out_s) if ssd.cache_read else sensing_s + out_s
-            return pages * busy_s / planes / dies
+            return np.asarray(pages * busy_s / planes / dies)
 
         def spread(demand_s: Reals, parts: Reals | int, share: float) -> _Queue:
             servers = np.maximum(parts / pages, 1)

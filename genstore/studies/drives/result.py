@@ -76,14 +76,14 @@ class DriveFit(Result):
             k: keys.shown(k, values[k]) for k, basis in self.basis.items() if basis == "fitted"
         }
         errors = {
-            f"{label}, {runs}": f"mean {metrics[mean]:.1f}%, worst {metrics[mean.replace('_mean_', '_worst_')]:.1f}%"
+            f"{label}, {runs}": f"mean {metrics[f'{key}_mean_error_pct']:.1f}%, worst {worst:.1f}%"
             for role, runs in [("fit", "fitted runs"), ("test", "held-out runs")]
-            for name, label in _LABELS.items()
-            if (mean := f"{role}_{name}_mean_error_pct") in metrics
+            for key, label in ((f"{role}_{name}", label) for name, label in _LABELS.items())
+            if (worst := metrics.get(f"{key}_worst_error_pct")) is not None
         }
         op, pattern, nbytes, depth = self.next_run
         advice = {
-            "run": f"{self.next_run}, whose IOPS may be off by a factor of {self._advice.factor:.2f}",
+            "run": f"{self.next_run}, whose IOPS are uncertain by {self._advice.factor - 1:.0%}",
             "fio": f"--rw={_FIO_PATTERNS[pattern]}{op} --bs={nbytes // 1024}k --iodepth={depth}"
             + " (this overwrites data)" * (op == "write"),
         }

@@ -1,14 +1,14 @@
 """A measured run of a real drive, simulated."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from genstore.errors import ConfigError
-from genstore.io.measurements import RESULTS, WORKLOAD, Measurement, Workload
+from genstore.io.measurements import RESULTS, WORKLOAD, Measurement, Workload, of_drive
 from genstore.io.table import Row
 from genstore.sim.clock import spawn
 from genstore.ssd.config import SsdConfig
@@ -60,11 +60,13 @@ def pattern_of(workload: Workload, ssd: SsdConfig) -> tuple[Pattern, int]:
     return loop, ramp
 
 
-def pages(workload: Workload, ssd: SsdConfig) -> float:
-    """How many its run reads or writes: a guide to how long that takes."""
-    return pattern_of(workload, ssd)[0].requests * math.ceil(
-        workload.request_bytes / ssd.page_bytes
-    )
+def pages(measurement: Measurement, ssd: SsdConfig) -> float:
+    """How many its run takes: a guide to how long that is. One that cannot run is refused here."""
+    try:
+        pattern = pattern_of(measurement.workload, ssd)[0]
+    except ConfigError as error:
+        raise measurement.error(str(error)) from None
+    return pattern.requests * math.ceil(pattern.request_bytes / ssd.page_bytes)
 
 
 def simulate(workload: Workload, ssd: SsdConfig) -> Simulated:
@@ -101,13 +103,12 @@ class DriveCase(NamedTuple):
     measurement: Measurement
     pages: float
 
-    @classmethod
-    def of(cls, row: Row, ssd: SsdConfig) -> "DriveCase":
-        measurement = Measurement.of(row)
-        try:
-            return cls(row, ssd, measurement, pages(measurement.workload, ssd))
-        except ConfigError as error:
-            raise row.error(str(error)) from None
-
     def simulate(self) -> dict[str, float]:
         return simulate(self.measurement.workload, self.ssd).beside(self.measurement)
+
+
+def cases(table: Sequence[Row], ssd: SsdConfig, drive: str | None) -> list[DriveCase]:
+    """Those of `drive`, or all."""
+    rows = {f"line {row.line}": row for row in table}
+    chosen = of_drive(map(Measurement.of, table), drive)
+    return [DriveCase(rows[each.place], ssd, each, pages(each, ssd)) for each in chosen]
