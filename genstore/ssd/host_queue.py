@@ -62,9 +62,10 @@ class HostQueue:
             yield self._waiting[-1]
         sending_s = self._seconds(nbytes)
         if self._takes_time:
-            # The doorbell passes queued data, as a posted write does. The command waits its turn.
-            self._down.book(self._submission[0][1], env._now)
-            yield from relay(env, self._submission[1:])
+            # A real link interleaves packets, so only the command itself waits behind data.
+            for wire, seconds in self._submission:
+                arrival_s = wire.book(seconds, env._now)
+            yield at(env, arrival_s)
             yield from controller.accept(op != _READ, offset)
             if op == _WRITE:  # firmware fetches one write's data at a time, and messages go between
                 yield at(env, self._up.book(self._data_request_s, env._now))

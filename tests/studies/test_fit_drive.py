@@ -109,6 +109,14 @@ def test_impossible_measurements_are_named(tmp_path, text, message):
     assert not (tmp_path / "drive.toml").exists()
 
 
+def test_reads_that_a_drive_makes_ahead_do_not_bend_the_fit(tmp_path):
+    (tmp_path / "rows.csv").write_text(f"{HEADER}{LONE}read,sequential,4096,1,60000,,")
+    with pytest.warns(gs.GenstoreWarning, match="does not read ahead"):
+        table = gs.fit_drive(tmp_path / "rows.csv").table()
+    assert table.role.tolist() == ["fit", "test"]
+    assert abs(table.iops_error_pct.iloc[0]) < 2
+
+
 def test_rows_of_several_drives_are_not_mixed():
     with pytest.raises(gs.ConfigError, match=r"choose one of 860-pro, .* with --drive"):
         gs.fit_drive(MEASURED)

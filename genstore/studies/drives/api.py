@@ -49,14 +49,14 @@ def fit_drive(
         measurements: fio's JSON files, or tables; `docs/fitting.md` lists their columns. Rows
             whose `role` is "test" are held out, and only give errors.
         ssd: The drive to start from, which gives the link, the channels and the page. By default
-            "ssd-c" or "ssd-m", with a link that suits the measurements.
+            one with eight channels, and a link that suits the measurements.
         settings: Keys that you know, such as `{"ssd.channels": 8}`. The fit leaves them alone.
         capacity: What the host can address, such as "960 GB". By default, as in `ssd`.
         drive: Whose rows to take, from a table of several drives.
         out: A TOML file for `--ssd`, which marks each value as fitted or assumed.
     """
     output = job.open(out)
-    every = of_drive(_read(measurements), drive)
+    every = checks.without_read_ahead(of_drive(_read(measurements), drive))
     if not (runs := [each for each in every if not each.is_test]):
         raise ConfigError("there is no measurement to fit to: give one whose role is not test")
     checks.check(runs)

@@ -1,14 +1,31 @@
-"""Refuses measurements that no one drive in one state could have given."""
+"""Measurements that no one drive could have given, and those that the model cannot follow."""
 
 from collections.abc import Sequence
 from itertools import permutations
 
-from genstore.errors import ConfigError
+from genstore.errors import ConfigError, warn
 from genstore.io.measurements import Measurement
 
 # Two studies of one model differ by up to 30% with the drive's state.
 _SAME, _UNLIKE = 1.3, 1.5
 _UNIT_BYTES = 4096  # smaller writes are merged with old data, and may well be slower
+_READ_AHEAD_BYTES = 2**19  # with fewer outstanding, a drive reads ahead of sequential requests
+
+
+def without_read_ahead(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Holds out the runs that show read-ahead, which the model lacks, if there are other reads."""
+    reads = [each for each in measurements if each.workload.op == "read" and not each.is_test]
+    ahead = [
+        each
+        for each in reads
+        if each.workload.pattern == "sequential"
+        and each.workload.request_bytes * each.workload.queue_depth < _READ_AHEAD_BYTES
+    ]
+    if not 0 < len(ahead) < len(reads):
+        return list(measurements)
+    more = f" and {len(ahead) - 1} more like them" * (len(ahead) > 1)
+    warn(f"the model does not read ahead, so {ahead[0].workload}{more} are held out of the fit")
+    return [each._replace(is_test=True) if each in ahead else each for each in measurements]
 
 
 def check(measurements: Sequence[Measurement]) -> None:

@@ -54,6 +54,7 @@ def inferred_start(measurements: Sequence[Measurement]) -> SsdConfig:
     is_slow = all(each.iops < min(40e3 * each.workload.queue_depth, 110e3) for each in measurements)
     is_saturated = any(each.workload.queue_depth >= 16 for each in measurements)
     sata, nvme = SsdConfig.preset("ssd-c"), SsdConfig.preset("ssd-m")
+    nvme = nvme.replace(channels=sata.channels, blocks_per_plane=sata.blocks_per_plane)
     if is_slow and is_saturated and fastest < line_rate(sata):
         return sata
     links = [nvme, *(nvme.replace(link=link) for link in ("pcie4", "pcie5", "pcie6"))]
