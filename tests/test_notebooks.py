@@ -62,7 +62,7 @@ def test_the_notebooks_use_no_private_name_and_the_new_system_is_short():
             set(re.findall(r"^\s*(?:from|import) (genstore[\w.]*)", source, re.MULTILINE)) <= public
         )
         assert not re.findall(r"\._[a-z]\w*", source)
-    assert len(source.splitlines()) < 60
+        assert path.stem != "10-new-system" or len(source.splitlines()) < 60
 
 
 def test_the_script_writes_a_table_and_a_plot(tmp_path):

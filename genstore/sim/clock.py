@@ -20,6 +20,7 @@ class _FailedError(Exception):
 class Moment(simpy.Event):
     """A timeout that is cheap to make. `at` does so."""
 
+    __slots__ = ("callbacks", "env")
     _ok = True
     _value: Any = None
     __init__ = object.__init__
@@ -137,9 +138,9 @@ class Signal:
             self._event = None
             schedule(event, self._env._now)
 
-    def hand_over(self, value: object) -> None:
-        """Resume the process, which must be waiting, with this value."""
-        event, self._event = self._event, None
+    def notify_at(self, time: float, value: object) -> None:
+        """Have the process, which must be waiting, resume then with this value."""
+        event, env, self._event = self._event, self._env, None
         assert event is not None
         event._value = value
-        fire(event)
+        heappush(env._queue, (time, NORMAL, next(env._eid), event))

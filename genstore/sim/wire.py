@@ -1,12 +1,13 @@
 """The bus of a flash channel, or of one direction of a link."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
+from typing import Any
 
 import simpy
 from simpy.events import NORMAL
 
-from genstore.sim.clock import Moment, Process, at
+from genstore.sim.clock import Moment, at
 from genstore.sim.station import Bus
 
 Seconds = float | Callable[[], float]
@@ -28,6 +29,7 @@ class Wire(Bus):
         self._waiting: list[tuple[int, int, Seconds, Moment]] = []
         self._contended = False  # `_grant` will choose the next request
         self._ending: Moment | None = None  # fires at `free_at`, if there is such an event
+        self._waiters: list[Callable[[Any], None]] = []  # its callbacks, while others wait
 
     @property
     def busy_s(self) -> float:
@@ -55,7 +57,7 @@ class Wire(Bus):
                 self._ending = turn
                 return turn
             self._contended = True
-            (self._ending or at(env, self.free_at)).callbacks.insert(0, self._release)
+            self._choose_after(self._ending or at(env, self.free_at))
         heappush(self._waiting, (priority, next(self._arrivals), seconds, turn))
         return turn
 
@@ -70,16 +72,24 @@ class Wire(Bus):
         """Let priority, not arrival, decide between the requests that the caller makes next."""
         if self.is_free():
             self._contended = True
-            self._release()
+            at(self._env, self._env.now).callbacks.append(self._grant)
 
-    def _release(self, _: object = None) -> None:
-        # Choosing one event later lets the owner queue a follow-up first.
-        at(self._env, self._env._now).callbacks.append(self._grant)
+    def _choose_after(self, ending: simpy.Event) -> None:
+        self._waiters = ending.callbacks
+        ending.callbacks.insert(0, self._release)
+
+    def _release(self, _: object) -> None:
+        """Choosing after all else that is due now lets the owner queue a follow-up first."""
+        env = self._env
+        if env._queue and env._queue[0][0] <= env._now:
+            at(env, env._now).callbacks.append(self._grant)
+        else:
+            self._waiters.append(self._grant)
 
     def _grant(self, _: object) -> None:
         env = self._env
         if self.free_at > env._now:  # it was booked meanwhile
-            at(env, self.free_at).callbacks.append(self._release)
+            self._choose_after(at(env, self.free_at))
             return
         if self._waiting:
             _, _, seconds, turn = heappop(self._waiting)
@@ -87,18 +97,8 @@ class Wire(Bus):
             heappush(env._queue, (end, NORMAL, next(env._eid), turn))
             self._ending = turn
             if self._waiting:
-                turn.callbacks.insert(0, self._release)
+                self._choose_after(turn)
         self._contended = bool(self._waiting)
-
-
-def relay(env: simpy.Environment, hops: Iterable[tuple[Wire, float]]) -> Process:
-    """Pass over wires in turn. A hop needs no event if nothing else happens before it ends."""
-    time, due = env._now, env._queue
-    for wire, seconds in hops:
-        if time > env._now and due and due[0][0] <= time:
-            yield at(env, time)
-        time = wire.book(seconds, time)
-    yield at(env, time)
 
 
 class Gang(Bus):

@@ -140,6 +140,8 @@ class SsdConfig(Config):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some keys changed. Another link brings its own rate, unless one is given."""
+        if not changes:
+            return self
         link = choose("ssd.link", changes.get("link", self.link), STANDARDS)
         if STANDARDS[link].protocol is not STANDARDS[self.link].protocol:
             changes = dict.fromkeys(_LINK_SHAPE) | changes

@@ -31,17 +31,23 @@ class Die:
         self.busy_s, self.counts, self.suspensions = 0.0, [0, 0, 0], 0
         self._env, self._config, self._channel = env, config, channel
         c = config
-        # By kind: its place in `counts`, its command, and what each further plane adds to that.
-        self._commands = {
-            READ: (0, c.read_command_s, c.read_command_extra_plane_s),
-            PROGRAM: (1, c.program_command_s, c.program_command_extra_plane_s),
-            ERASE: (2, c.erase_command_s, c.erase_command_s),
+        # By kind: its place in `counts`, its command, what each further plane adds to that, and
+        # the array's time for each type of page.
+        self._timings = {
+            READ: (0, c.read_command_s, c.read_command_extra_plane_s, c.read_latencies_s),
+            PROGRAM: (
+                1,
+                c.program_command_s,
+                c.program_command_extra_plane_s,
+                c.program_latencies_s,
+            ),
+            ERASE: (2, c.erase_command_s, c.erase_command_s, (c.erase_latency_s,)),
         }
-        self._reads_s, self._programs_s = c.read_latencies_s, c.program_latencies_s
-        self._cache_read = c.cache_read
+        self._is_plain = not (c.cache_read or c.max_suspends)  # it does one thing at a time
         self._priority = _COMMAND_PRIORITY[config.arbitration]
         self._queue = DieQueue(config)
         self._group: list[Operation] = []
+        self._array_s = 0.0  # of that group
         self._leaving: simpy.Event = past(env)  # the last page that was read
         self._arrived, self._is_idle = Signal(env), False
         spawn(env, self._serve())
@@ -55,85 +61,89 @@ class Die:
         """Queue an operation. `done` is called when it ends: for a read, once its page has left."""
         operation.arrived_s, operation._done = self._env._now, done
         self._queue.add(operation)
-        if self._is_idle or self._config.max_suspends:
+        if self._is_idle or not self._is_plain:
             self._is_idle = False
             self._arrived.notify()
 
     def start(self, operation: Operation, done: Done) -> None:
-        """`submit` for an operation that comes alone, which an idle die need not queue."""
-        if self._is_idle and self._leaving.callbacks is None:
-            operation.arrived_s, operation._done, self._is_idle = self._env._now, done, False
-            self._arrived.hand_over(operation)
+        """`submit` for an operation that comes alone. An idle die wakes only once that is done."""
+        channel = self._channel
+        if (
+            self._is_idle
+            and self._is_plain
+            and self._leaving.callbacks is None
+            and channel.is_free()
+        ):
+            operation._done, self._group, self._is_idle = done, [operation], False
+            end_s = channel.book(self._command(), self._env._now) + self._array_s
+            self._arrived.notify_at(end_s, True)
         else:
             self.submit(operation, done)
 
     def _serve(self) -> Process:
-        queue = self._queue
+        env, queue, channel = self._env, self._queue, self._channel
         while True:
             self._is_idle = not queue.count
-            first = (yield self._arrived.wait()) if self._is_idle else None
-            if first is None:
-                if not self._cache_read:
-                    yield self._leaving  # the die is busy until its last page has left
-                first = queue.take(self._env._now)
-            yield from self._read(first) if first.kind == READ else self._write(first)
+            if self._is_idle and (yield self._arrived.wait()):
+                self._conclude(self._group)
+                continue
+            if not self._config.cache_read:
+                yield self._leaving  # the die is busy until its last page has left
+            first = queue.take(env._now)
+            if self._is_plain and first.source != JOB and channel.is_free():
+                self._group = [first]  # as `_run`, in one event less
+                yield at(env, channel.book(self._command(), env._now) + self._array_s)
+                self._conclude(self._group)
+            else:
+                yield from self._run(first)
 
-    def _read(self, first: Operation) -> Process:
-        env, channel = self._env, self._channel
+    def _run(self, first: Operation) -> Process:
+        env, config, channel = self._env, self._config, self._channel
         group = self._group = [first]
-        array_s = self._reads_s[first.page % len(self._reads_s)]
-        if first.source != JOB and channel.is_free():  # the same, in one event less
-            start_s = channel.book(self._command(), env._now)
+        if first.kind != READ:
+            yield self._leaving
+        yield channel.hold(self._command, 0, self._priority)
+        if first.kind != READ and config.max_suspends:
+            yield from self._suspendable(first, self._array_s)
         else:
-            yield channel.hold(self._command, 0, self._priority)
-            start_s = env._now
-        yield (sensed := at(env, start_s + array_s))
-        self.busy_s += array_s
-        if self._cache_read:
+            yield at(env, env._now + self._array_s)
+        if first.kind == READ and config.cache_read:
             yield self._leaving
             channel.gather()  # these pages and the next command are ready at the same instant
+        self._conclude(group)
+
+    def _suspendable(self, first: Operation, array_s: float) -> Process:
+        """A program or an erase gives way to reads whenever the scheduler prefers one of those."""
+        env, queue, suspend_s = self._env, self._queue, self._config.suspend_s
+        ended, ends_s, suspends = env.timeout(array_s), env.now + array_s, self._config.max_suspends
+        while suspends and (left_s := ends_s - env.now) > suspend_s:
+            if not queue.reads or queue.choice((first, *queue.reads), env.now) is first:
+                yield ended | self._arrived.wait()
+                continue
+            yield env.timeout(suspend_s)
+            self.busy_s += suspend_s
+            self.suspensions, suspends = self.suspensions + 1, suspends - 1
+            for _ in range(len(queue.reads)):  # later ones wait, so that the write gets on
+                if queue.reads:
+                    yield from self._run(queue.take(env.now, only_reads=True))
+                    yield self._leaving
+            ended, ends_s = env.timeout(left_s), env.now + left_s
+        yield ended
+        self._array_s = array_s
+
+    def _conclude(self, group: list[Operation]) -> None:
+        """The array has done its part. Pages that were read set off over the channel."""
+        self.busy_s += self._array_s
         for operation in group:
-            if nbytes := operation.nbytes:
-                seconds = nbytes / channel.bytes_per_s
-                self._leaving = channel.hold(seconds, nbytes, DATA_OUT_PRIORITY)
-                if not self._cache_read:
+            if operation.kind == READ and (nbytes := operation.nbytes):
+                seconds = nbytes / self._channel.bytes_per_s
+                self._leaving = self._channel.hold(seconds, nbytes, DATA_OUT_PRIORITY)
+                if not self._config.cache_read:
                     self.busy_s += seconds
                 if operation._done:
                     self._leaving.callbacks.append(operation._done)
             elif operation._done:
-                operation._done(sensed)
-
-    def _write(self, first: Operation) -> Process:
-        """A program or an erase. It gives way to reads if the scheduler prefers one of those."""
-        env, config, queue = self._env, self._config, self._queue
-        group = self._group = [first]
-        yield self._leaving
-        times_s = self._programs_s if first.kind == PROGRAM else (config.erase_latency_s,)
-        array_s = times_s[first.page % len(times_s)]
-        if first.source != JOB and self._channel.is_free() and not config.max_suspends:
-            ends_s = self._channel.book(self._command(), env._now) + array_s
-        else:
-            yield self._channel.hold(self._command, 0, self._priority)
-            ends_s = env._now + array_s
-        ended: simpy.Event = at(env, ends_s)
-        suspends = config.max_suspends
-        while suspends and (left_s := ends_s - env.now) > config.suspend_s:
-            if not queue.reads or queue.choice((first, *queue.reads), env.now) is first:
-                yield ended | self._arrived.wait()
-                continue
-            yield env.timeout(config.suspend_s)
-            self.busy_s += config.suspend_s
-            self.suspensions, suspends = self.suspensions + 1, suspends - 1
-            for _ in range(len(queue.reads)):  # later ones wait, so that the write gets on
-                if queue.reads:
-                    yield from self._read(queue.take(env.now, only_reads=True))
-                    yield self._leaving
-            ended, ends_s = env.timeout(left_s), env.now + left_s
-        yield ended
-        self.busy_s += array_s
-        for operation in group:
-            if operation._done:
-                operation._done(ended)
+                operation._done(None)
 
     def _command(self) -> float:
         """How long the command holds the channel. Partners may join until the channel is won."""
@@ -142,7 +152,8 @@ class Die:
         if self._queue.count and first.planes == 1:
             group += self._queue.take_partners(first)
         planes = first.planes + len(group) - 1
-        counter, command_s, extra_plane_s = self._commands[first.kind]
+        counter, command_s, extra_plane_s, arrays_s = self._timings[first.kind]
+        self._array_s = arrays_s[first.page % len(arrays_s)]
         seconds = command_s + extra_plane_s * (planes - 1)
         if first.kind == PROGRAM:
             for operation in group:

@@ -41,6 +41,9 @@ class DieQueue:
 
     def take(self, now_s: float, only_reads: bool = False) -> Operation:
         """Remove the scheduler's choice."""
+        if self.count == 1 and self.reads:  # the usual case, with nothing to choose
+            self.count, read = 0, self.reads.pop()
+            return self.planes[read.plane].pop()
         waiting = tuple(self.reads)
         if len(waiting) < self.count and not only_reads:
             waiting += self._other_heads()

@@ -6,7 +6,7 @@ from functools import lru_cache
 import simpy
 
 from genstore.sim.clock import Process, at
-from genstore.sim.wire import Wire, relay
+from genstore.sim.wire import Wire
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.controller import Controller
 from genstore.ssd.link import STANDARDS
@@ -37,7 +37,7 @@ class HostQueue:
         from_host: Wire,
         submit: Submit,
     ) -> None:
-        self._env, self._config, self._controller, self._submit = env, config, controller, submit
+        self._env, self._controller, self._submit = env, controller, submit
         protocol = STANDARDS[config.link].protocol
         self._up, self._down = to_host, from_host if protocol.duplex else to_host
         self.entries = self._free_entries = config.most_commands
@@ -50,11 +50,12 @@ class HostQueue:
         self._data_request_s = self._seconds(protocol.data_request)
         self._completion_s = self._seconds(protocol.completion)
         self._acknowledgement_s = self._seconds(protocol.acknowledgement)
+        self._overheads_s = config.read_overhead_s, *[config.write_overhead_s] * 2  # by op
         self._takes_time = bool(config.command_interval_s or config.has_firmware)
 
     def request(self, op: int, offset: int, nbytes: int) -> Process:
         """Do `OPS[op]` to `nbytes` at `offset`. Ends when the host has the completion."""
-        env, controller, config = self._env, self._controller, self._config
+        env, controller = self._env, self._controller
         if self._free_entries:
             self._free_entries -= 1
         else:
@@ -70,11 +71,16 @@ class HostQueue:
             if op == _WRITE:  # firmware fetches one write's data at a time, and messages go between
                 yield at(env, self._up.book(self._data_request_s, env._now))
                 yield self._down.hold(sending_s, priority=1)
-        elif op == _WRITE:
-            data = (self._up, self._data_request_s), (self._down, sending_s)
-            yield from relay(env, self._submission + data)
         else:
-            yield from relay(env, self._submission)
+            hops, time, due = self._submission, env._now, env._queue
+            if op == _WRITE:
+                hops += (self._up, self._data_request_s), (self._down, sending_s)
+            for wire, seconds in hops:
+                # A hop needs no event of its own if nothing else happens before it ends.
+                if due and due[0][0] <= time != env._now:
+                    yield at(env, time)
+                time = wire.book(seconds, time)
+            yield at(env, time)
         if op == _READ:
             yield controller.read(offset, nbytes, self._submit)
             self._up.bytes += nbytes
@@ -92,8 +98,8 @@ class HostQueue:
             self._waiting.popleft().succeed()
         else:
             self._free_entries += 1
-        if overhead_s := config.write_overhead_s if op else config.read_overhead_s:
-            yield simpy.Timeout(self._env, overhead_s)
+        if overhead_s := self._overheads_s[op]:
+            yield at(env, env._now + overhead_s)
 
     def flush(self) -> Process:
         """Ends when the write buffer's data is on the flash, and the link is quiet."""

@@ -3,13 +3,12 @@
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
-
-import simpy
+from typing import Any
 
 READ, PROGRAM, ERASE = KINDS = "read", "program", "erase"
 HOST_READ, HOST_WRITE, GC, JOB = SOURCES = "host read", "host write", "gc", "job"
 
-Done = Callable[[simpy.Event], None]
+Done = Callable[[Any], None]  # as the callback of an event, which it does not use
 
 
 @dataclass(slots=True, eq=False)

@@ -14,15 +14,16 @@ class PagedPlane(Pool):
     def read(self, page: int, start: int, nbytes: int) -> list[Operation]:
         """A page never written is given a place, as in MQSim."""
         operations: list[Operation] = []
-        if (physical := self._map[page]) != NONE:
-            if self._refresh(physical, operations):
-                physical = self._map[page]
-        elif not self._old_units:
-            block = self._host_block(operations)
+        if (physical := self._map[page]) == NONE and not self._old_units:
+            block = self._for_host
+            if block is None or len(block._owners) == self._slots:
+                block = self._host_block(operations)
             place = self._append(block, page) % self._slots
             block.reads += 1
             operations.append(Operation(READ, HOST_READ, self._plane, block.number, place, nbytes))
             return operations
+        if physical != NONE and self._refresh(physical, operations):
+            physical = self._map[page]
         operations.append(self._sense(HOST_READ, page, physical, nbytes))
         return operations
 

@@ -133,28 +133,32 @@ class IoHost:
             self._ops,
             self._queue.request,
         )
+        now, total_s, longest_s, moved = clock.now, 0.0, 0.0, self._bytes
         for arrival_s, op, offset, nbytes in requests:
-            if arrival_s > clock._now and arrival_s <= self.until_s:
-                yield at(clock, arrival_s)
-            if not is_timed and arrival_s < clock._now:
-                arrival_s = clock._now
+            if arrival_s > now:
+                if arrival_s <= self.until_s:
+                    yield at(clock, arrival_s)
+            elif not is_timed:
+                arrival_s = now
             if arrival_s > self.until_s:
                 break
-            number, self.submitted = self.submitted, self.submitted + 1
+            number = self.submitted
+            self.submitted += 1
             if number < MOST_LATENCIES:
-                latencies_s.append(math.nan)
+                latencies_s.append(0.0)
                 ops.append(op)
-            else:  # reservoir sampling
-                number = int(self._draw() * self.submitted)
+            elif (number := int(self._draw() * self.submitted)) < MOST_LATENCIES:  # a reservoir
+                ops[number] = op
             yield from request(op, offset, nbytes)
-            self._ended_s = now = clock._now
-            latency_s = now - arrival_s
+            now = clock._now
+            total_s += (latency_s := now - arrival_s)
             if number < MOST_LATENCIES:
-                latencies_s[number], ops[number] = latency_s, op
-            if latency_s > self._longest_s:
-                self._longest_s = latency_s
-            self._total_s += latency_s
-            self._bytes[op] += nbytes
+                latencies_s[number] = latency_s
+            if latency_s > longest_s:
+                longest_s = latency_s
+            moved[op] += nbytes
+        self._total_s += total_s
+        self._longest_s, self._ended_s = max(self._longest_s, longest_s), max(self._ended_s, now)
         self._slots -= 1
         if not self._slots:
             yield from self._queue.flush()

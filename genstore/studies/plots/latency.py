@@ -22,6 +22,8 @@ def plot_latency(runs: Run | Mapping[str, Run], op: str | None = None) -> "Figur
     Args:
         op: "read", "write" or "trim", for those requests alone.
     """
+    from matplotlib import ticker
+
     figure, axes = style.canvas(f"Latency of {op or 'request'}s")
     lines, labels, most_nines = [], list[str](), 1.0
     for number, (name, run) in enumerate(named_runs(runs).items()):
@@ -42,6 +44,9 @@ def plot_latency(runs: Run | Mapping[str, Run], op: str | None = None) -> "Figur
     ticks = [math.log10(2), *range(1, int(most_nines) + 1)]
     axes.set_xticks(ticks, [f"{100 * (1 - 10**-nines):.8g}" for nines in ticks])
     axes.set(xlabel="percentile", ylabel="simulated latency (µs)", yscale="log", xlim=(0, None))
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter(lambda value, _: style.number(value))
+    axes.yaxis.set_minor_formatter(ticker.NullFormatter())
     axes.grid(axis="y", color=style.PALE)
     style.legend(axes, lines, labels)
     return figure
