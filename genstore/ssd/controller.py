@@ -68,10 +68,10 @@ class Controller:
             nbytes = self._config.write_buffer_bytes
             yield from self.buffer.write(offset, nbytes, partial(self._drain, at_once))
 
-    def flush(self, submit: Submit) -> Process:
-        """Ends when every write that has completed is on the flash."""
+    def flush(self, submit: Submit, pad: bool) -> Process:
+        """Ends when every write that has completed is on the flash, if rows may be padded."""
         if self.buffer:
-            yield from self.buffer.flush(partial(self._drain, submit))
+            yield from self.buffer.flush(partial(self._drain, submit), pad)
 
     def _drain(self, submit: Submit, orders: Orders) -> None:
         if operations := [operation for _, each in orders for operation in each]:

@@ -101,7 +101,11 @@ class HostQueue:
         if overhead_s := self._overheads_s[op]:
             yield at(env, env._now + overhead_s)
 
-    def flush(self) -> Process:
-        """Ends when the write buffer's data is on the flash, and the link is quiet."""
-        yield from self._controller.flush(self._submit)
+    def flush(self, pad: bool = True) -> Process:
+        """Ends when the write buffer has drained, and the link is quiet.
+
+        Args:
+            pad: Whether rows that are partly filled are programmed too.
+        """
+        yield from self._controller.flush(self._submit, pad)
         yield at(self._env, max(self._env.now, self._down.free_at))

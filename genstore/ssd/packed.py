@@ -105,4 +105,5 @@ class PackedDie(Pool):
         return self._config.gc_trigger_blocks + 1
 
     def _steady_moves(self, for_host: int, draw: float) -> int:
-        return self._slots - for_host  # which leaves just the room that is kept
+        """That leaves just the room that was kept when the host's last row was closed."""
+        return self._slots - for_host + for_host % self._row_slots

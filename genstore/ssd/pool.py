@@ -87,9 +87,9 @@ class Pool:
         if self._old or not self._old_units:
             return self
         self._old = old = ageing.OldData(self.blocks, self._number)
-        slots, rows = self._slots, self._config.pages_per_block
-        # Pools are at different points of their open blocks, or they would all collect at once.
-        for_host = int(old.draw() * rows) * self._row_slots
+        slots = self._slots
+        # Pools are at different points of their open blocks and rows, or all would collect at once.
+        for_host = int(old.draw() * slots)
         opened = [for_host, self._steady_moves(for_host, old.draw())]
         opened = opened if self._old_units >= 2 * slots else [0, 0]
         units, usable = self._old_units - sum(opened), self._config.blocks_per_plane - OTHER_BLOCKS

@@ -47,9 +47,10 @@ class WriteBuffer:
         if self._writers:
             self._writers[0].succeed()
 
-    def flush(self, issue: Callable[[Orders], object]) -> Process:
-        """Ends when all that it holds has been programmed."""
-        issue(self._counted(self._ftl.seal()))
+    def flush(self, issue: Callable[[Orders], object], pad: bool) -> Process:
+        """Ends when its full rows have been programmed; and with `pad`, the partly filled ones."""
+        if pad:
+            issue(self._counted(self._ftl.seal()))
         held = set(self._draining.values())
         while not held.isdisjoint(self._draining.values()):
             yield self._drained

@@ -62,13 +62,14 @@ class InterferenceRun(IoRun):
 
     def facts(self) -> dict[str, str]:
         alone = self.io_alone
+        alone_iops = alone.requests / alone._served.ended_s  # as here, without the buffer's drain
 
         def beside(value: float, other: float) -> str:
             return f"{show(value, 's')} (alone: {show(other, 's')})"
 
         figures = {
             "job": f"{beside(self.seconds, self.job_alone.seconds)}; {self.slow_down:.2f}x as long",
-            "requests": f"{self.requests:,}, at {self.iops:,.0f} IOPS (alone: {alone.iops:,.0f})",
+            "requests": f"{self.requests:,}, at {self.iops:,.0f} IOPS (alone: {alone_iops:,.0f})",
             "mean latency": beside(self.mean_latency_s, alone.mean_latency_s),
             **{f"p{p:g}": beside(self.latency_s(p), alone.latency_s(p)) for p in PERCENTILES},
         }

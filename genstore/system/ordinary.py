@@ -81,7 +81,7 @@ class IoHost:
             else Device(self.clock, ssd.replace(mode="shared"), load.steady)
         )
         self.components, self._queue = (machine or self.drive).components, self.drive.open_queue()
-        self.until_s = math.inf
+        self.until_s, self._is_steady = math.inf, load.steady
         self._latencies_s, self._ops, self._draw = array("d"), array("b"), random.Random(0).random
         self.submitted, self._total_s, self._longest_s, self._ended_s = 0, 0.0, 0.0, 0.0
         self._bytes = [0, 0, 0]  # by op
@@ -161,4 +161,5 @@ class IoHost:
         self._longest_s, self._ended_s = max(self._longest_s, longest_s), max(self._ended_s, now)
         self._slots -= 1
         if not self._slots:
-            yield from self._queue.flush()
+            # A drive in its steady state began with partly filled rows, and so ends with them.
+            yield from self._queue.flush(pad=not self._is_steady)

@@ -43,6 +43,14 @@ def test_it_holds_from_the_first_write(config):
     assert first.write_amplification == pytest.approx(later.write_amplification, rel=0.1)
 
 
+def test_a_few_writes_meet_their_share_of_garbage_collection():
+    """Each die gets less than a row, so this rests on the rows that it began with."""
+    loop = {"ssd": PACKED.replace(channels=256, write_buffer_bytes=2**25, spare_fraction=0.15)}
+    loop |= {"write_fraction": 1, "steady": True}
+    few, many = (gs.block_io(requests=n, **loop).write_amplification for n in (800, 8000))
+    assert few == pytest.approx(many, rel=0.2)
+
+
 def test_trims_make_room_and_lower_the_amplification():
     loop = {"ssd": PACKED.replace(spare_fraction=0.15), "write_fraction": 0.5, "steady": True}
     kept, trimmed = (gs.block_io(trim_fraction=share, **loop) for share in (0, 0.5))
