@@ -13,6 +13,7 @@ _OPENING = re.compile(r'\{\s*"')
 _OPS = ("read", "write", "trim")
 # Options under which a job is no closed loop of like requests.
 _OTHER_LOADS = ("rate", "rate_iops", "thinktime", "bssplit", "bsrange", "fsync", "fdatasync")
+_RW = re.compile(r"(rand)?(read|write|rw|readwrite)")  # without a stride, such as read:4k
 _PAST_THE_PAGE_CACHE = ("spdk", "xnvme", "io_uring_cmd")
 
 _Job = Mapping[str, Any]
@@ -39,7 +40,8 @@ def measurements_in(text: str, name: str) -> list[Measurement]:
     except (json.JSONDecodeError, RecursionError):
         raise InputError(name, "fio's JSON is damaged or cut short") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(name, f"not the JSON of fio 3: it lacks or garbles {error}") from None
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else "a figure is no number"
+        raise InputError(name, f"not the JSON of fio 3: {problem}") from None
     if not found:
         raise InputError(name, "none of its jobs is a closed loop that only reads or only writes")
     return found
@@ -66,6 +68,7 @@ def _measurement(jobs: Sequence[_Job], name: str) -> Measurement | None:
     loads = {(op, _request_bytes(part)) for op, part in parts}
     patterns = {str(job["all"].get("rw") or job["all"].get("readwrite", "read")) for job in jobs}
     is_plain = all(str(j["all"].get(key, 0)) == "0" for j in jobs for key in _OTHER_LOADS)
+    is_plain &= all(map(_RW.fullmatch, patterns))
     if len(loads) != 1 or len(patterns) != 1 or not is_plain or parts[0][0] == "trim":
         warn(f"{name}: {place} is left out: it is no closed loop of like reads or like writes")
         return None

@@ -35,6 +35,7 @@ NEEDED = ("time", "type", "offset", "size")
 _OPS = {"r": READ, "read": READ, "w": WRITE, "write": WRITE, "trim": TRIM, "discard": TRIM}
 _MQSIM_OPS = _OPS | {"0": WRITE, "1": READ}
 _FIELD = re.compile(r'[^\s,;|"]+')
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #VALUE! is a bad cell
 _DECIMAL = re.compile(r"\d+\.?\d*(e[-+]?\d{1,2})?", re.ASCII | re.I)
 _HEXADECIMAL = re.compile(r"0x[\da-f]+", re.ASCII | re.I)
 _ROUNDED_FROM = 10**11  # a spreadsheet writes larger numbers as 1.28166E+17
@@ -89,7 +90,7 @@ def header(line: str, format: str | None) -> Layout | None:
     if len(given) < len(found):
         twice = next(role for role in given if [r for r, _ in found].count(role) > 1)
         raise ValueError(f"the header has two columns for the {twice}")
-    format = format or next((f for f, it in LAYOUTS.items() if {*it.names} == {*names}), None)
+    format = format or next((f for f, it in LAYOUTS.items() if {*it.names} <= {*names}), None)
     like_mqsim = given["size"] == SECTOR_BYTES or list(given) == LAYOUTS["mqsim"].roles
     if format is None and given["offset"] == SECTOR_BYTES and like_mqsim:
         format = "mqsim"
@@ -105,7 +106,8 @@ def header(line: str, format: str | None) -> Layout | None:
 
 
 def fields_of(line: str, delimiter: str = "") -> list[str]:
-    line = line.partition("#")[0]
+    if "#" in line:
+        line = _COMMENT.split(line)[0]
     if not delimiter:
         return _FIELD.findall(line)
     cells = split(line, delimiter) if '"' in line else [c.strip() for c in line.split(delimiter)]

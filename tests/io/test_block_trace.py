@@ -41,6 +41,7 @@ def test_traces_as_people_save_them(tmp_path, content):
         ("", "no request"),
         (CLEAN + "3000 0 8", "line 3: expected 5 fields"),
         (CLEAN + "the end", "line 3: expected 5 fields"),
+        (CLEAN + "#VALUE! 0 8 8 1", "line 3: the arrival time"),
         (CLEAN + "2000 0 8 8 1", "line 3: .* sort by time"),
         (CLEAN + "3000 0 8 0 1", "line 3: the sector count is 0"),
         (CLEAN + "3000 0 -8 8 1", "line 3: the first sector"),
@@ -97,6 +98,7 @@ IN_ALIBABA = [(1577808000000046000, "0", 1, 512, 8192), (1577808000000047000, "1
     [
         (MSR, ["msr"], IN_MSR),
         (MSR_HEADER + MSR + MSR_HEADER, [], IN_MSR),
+        ((MSR_HEADER + MSR).replace("\n", ",note\n"), [], IN_MSR),
         (MSR, ["MSR", "usr_1"], IN_MSR[1:]),
         (ALIBABA, ["alibaba"], IN_ALIBABA),
         (ALIBABA_HEADER + ALIBABA, [], IN_ALIBABA),
@@ -112,7 +114,7 @@ IN_ALIBABA = [(1577808000000046000, "0", 1, 512, 8192), (1577808000000047000, "1
         ),
         (IOLOG + "20 /c trim 0 512", [], [(12000, "/a b", 1, 512, 8192), (20000, "/c", 2, 0, 512)]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_each_format_in_its_own_units(tmp_path, content, options, requests):
     assert read(tmp_path, content, *options) == requests

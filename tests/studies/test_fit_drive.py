@@ -155,6 +155,12 @@ def test_a_group_of_fios_jobs_is_one_run(jobs, workload):
     assert (run.workload, run.iops, run.p99_latency_us) == (workload, 80e3, 500)
 
 
+def test_a_strided_job_is_not_taken_for_a_sequential_one():
+    text = fio_json(fio_job(10e3, 99), fio_job(9e3, 99, 1, rw="read:4k"))
+    with pytest.warns(gs.GenstoreWarning, match="left out"):
+        assert [run.iops for run in fio.measurements_in(text, "a.json")] == [10e3]
+
+
 def test_fios_files_are_fitted_as_people_keep_them(tmp_path):
     text = fio_json(fio_job(10e3, 99.5), fio_job(9e3, 99, 1, "read write", rw="randrw"))
     (path := tmp_path / "a.gz").write_bytes(
