@@ -16,6 +16,18 @@ from genstore.ssd.operation import ERASE, JOB, PROGRAM, READ, Done, Operation
 DATA_OUT_PRIORITY = 1
 _COMMAND_PRIORITY = {"commands_first": 0, "data_out_first": 2}
 
+# By kind: its place in `Die.counts`, its command, what each further plane adds to that, and the
+# array's time for each type of page.
+Timings = dict[str, tuple[int, float, float, tuple[float, ...]]]
+
+
+def timings_of(c: SsdConfig) -> Timings:
+    return {
+        READ: (0, c.read_command_s, c.read_command_extra_plane_s, c.read_latencies_s),
+        PROGRAM: (1, c.program_command_s, c.program_command_extra_plane_s, c.program_latencies_s),
+        ERASE: (2, c.erase_command_s, c.erase_command_s, (c.erase_latency_s,)),
+    }
+
 
 class Die:
     """Serves its scheduler's choice, and with it those of other planes at the same page offset.
@@ -27,23 +39,13 @@ class Die:
         suspensions: How often a program or an erase gave way to reads.
     """
 
-    def __init__(self, env: simpy.Environment, config: SsdConfig, channel: Wire) -> None:
+    def __init__(
+        self, env: simpy.Environment, config: SsdConfig, channel: Wire, timings: Timings
+    ) -> None:
         self.busy_s, self.counts, self.suspensions = 0.0, [0, 0, 0], 0
         self._env, self._config, self._channel = env, config, channel
-        c = config
-        # By kind: its place in `counts`, its command, what each further plane adds to that, and
-        # the array's time for each type of page.
-        self._timings = {
-            READ: (0, c.read_command_s, c.read_command_extra_plane_s, c.read_latencies_s),
-            PROGRAM: (
-                1,
-                c.program_command_s,
-                c.program_command_extra_plane_s,
-                c.program_latencies_s,
-            ),
-            ERASE: (2, c.erase_command_s, c.erase_command_s, (c.erase_latency_s,)),
-        }
-        self._is_plain = not (c.cache_read or c.max_suspends)  # it does one thing at a time
+        self._timings = timings
+        self._is_plain = not (config.cache_read or config.max_suspends)  # one thing at a time
         self._priority = _COMMAND_PRIORITY[config.arbitration]
         self._queue = DieQueue(config)
         self._group: list[Operation] = []

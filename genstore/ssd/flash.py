@@ -8,7 +8,7 @@ from genstore.sim.clock import Moment, Process, schedule
 from genstore.sim.station import Component, Station
 from genstore.sim.wire import Gang, Wire
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.die import Die
+from genstore.ssd.die import Die, timings_of
 from genstore.ssd.layout import PageRow
 from genstore.ssd.operation import ERASE, JOB, KINDS, PROGRAM, READ, Operation
 
@@ -39,8 +39,9 @@ class Flash:
     def __init__(self, env: simpy.Environment, config: SsdConfig) -> None:
         self._env, self._config = env, config
         self.channels = [Wire(env, config.channel_bytes_per_s) for _ in range(config.channels)]
+        timings = timings_of(config)
         self.dies = [
-            Die(env, config, channel)
+            Die(env, config, channel, timings)
             for _ in range(config.dies_per_channel)
             for channel in self.channels
         ]

@@ -16,6 +16,8 @@ class PageMap(dict[int, int]):
     arrays, where they take 16.
     """
 
+    __slots__ = ("_slots", "_units")
+
     def __init__(self) -> None:
         self._units, self._slots = array("q"), array("q")
 
