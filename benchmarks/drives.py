@@ -24,8 +24,8 @@ LOADS = {
 def fits() -> None:
     for name, rows in pd.read_csv(gs.example("drives.csv")).groupby("drive"):
         started = time.process_time()
-        gs.fit_drive(rows.query("role == 'fit'"))
-        seconds, errors = time.process_time() - started, gs.fit_drive(rows).metrics()
+        errors = gs.fit_drive(rows).metrics()  # which holds the `test` rows out
+        seconds = time.process_time() - started
         held_out = [f"{key[5:-10]} {value:.1f}%" for key, value in errors.items() if "test" in key]
         print(f"{name}, fitted in {seconds:.0f} s: {', '.join(held_out)}", flush=True)
 
