@@ -112,6 +112,12 @@ class Device:
             Charge(flash.programming, lambda w: (cost(w.bytes_out)[1], w.bytes_out)),
         ]
 
+    @property
+    def last_program_s(self) -> float:
+        """How much longer a write's last stripe takes than those rates, with nothing to overlap."""
+        sending_s, die_s = self._write_seconds(self.config.stripe_bytes)
+        return max(die_s * self.config.dies_per_channel - max(sending_s, die_s), 0.0)
+
     def access_prices(self, site: Site) -> list[Charge]:
         """What a stage's random reads and its own writes take, with enough in flight for all dies.
 

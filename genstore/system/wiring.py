@@ -20,6 +20,7 @@ from genstore.system.placement import Placement, Spot, pipelined, place
 
 # With the `auto` fidelity, a round that moves more than this goes in bursts.
 _MOST_PAGES_ONE_BY_ONE = 2048
+_NEGLIGIBLE = 1e-4  # of a round's time
 
 
 class Round:
@@ -70,11 +71,14 @@ class Round:
             self._machine.drive.check_fits({n: totals[n] for n, f in self.flows.items() if f.scan})
             for _, source, spot in self._barriers:
                 self._hold_all(source, spot, totals[source])
-            for flow in flows.values():
-                if flow.scan and flow.scan.flush:
-                    flow.scan, flow.outputs = None, []
-                    flow.charges = self._machine.drive.write_prices()
+            writers = {n: f for n, f in self.flows.items() if f.scan and f.scan.flush}
+            for flow in writers.values():
+                flow.scan, flow.outputs = None, []
+                flow.charges = self._machine.drive.write_prices()
+            started, last_s = clock.now, self._machine.drive.last_program_s
             yield from burst.run(self._machine, flows)
+            if any(map(totals.get, writers)) and last_s > _NEGLIGIBLE * (clock.now - started):
+                yield clock.timeout(last_s)
         else:
             for barrier in self._barriers:
                 clock.start(f"the barrier after {barrier[1]}", self._keep(*barrier))

@@ -49,6 +49,14 @@ def test_a_last_partial_stripe_is_programmed_whole(fidelity, nbytes, stripes, ro
     assert run.components.bytes["flash_dies"] - PAGE == stripes * 2**19
 
 
+@pytest.mark.parametrize("ssd", ["ssd-h", "ssd-l", "9100-pro"])
+def test_a_short_store_waits_for_its_last_program_at_either_fidelity(ssd):
+    store = gs.Store("out", gs.Work(5 * MB), [gs.Stage("own", gs.Work(5 * MB))])
+    page = gs.Pipeline("writer", [store]).run(ssd=ssd, settings={"ssd.fidelity": "page"})
+    burst = page.replay(settings={"ssd.fidelity": "burst"})
+    assert burst.seconds == pytest.approx(page.seconds, rel=0.02)
+
+
 def test_writes_cost_what_a_store_does_and_must_fit_the_flash(tmp_path):
     run = run_of(gs.Work(written_bytes=GB))
     store = gs.Store("out", gs.Work(GB), [gs.Stage("own", gs.Work(GB), units=[UNIT])])
