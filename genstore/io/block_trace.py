@@ -97,7 +97,7 @@ class BlockTrace:
                 raise ValueError("fio's iolog starts with a line such as 'fio version 3 iolog'")
             if self._format != "fio" and (layout := trace_columns.header(text, self._format)):
                 self._header = text
-                return trace_columns.Columns(layout, by_device)
+                return trace_columns.RowReader(layout, by_device)
             if 2 * sum(field[0].isdigit() for field in fields) > len(fields):
                 self._lines = chain([(self.line, text)], self._lines)
                 break
@@ -110,7 +110,7 @@ class BlockTrace:
                 "this is neither a request nor a header with the columns "
                 f"{', '.join(trace_columns.NEEDED)}; a comment starts with #{self._hint}"
             )
-        return trace_columns.Columns(LAYOUTS.get(self._format or "", LAYOUTS["mqsim"]), by_device)
+        return trace_columns.RowReader(LAYOUTS.get(self._format or "", LAYOUTS["mqsim"]), by_device)
 
 
 def _blkparse(line: str) -> Traced | None:

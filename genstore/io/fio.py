@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from genstore.errors import InputError, warn
-from genstore.io.measurements import Measurement, Workload
+from genstore.io.measurements import ClosedLoop, Measurement
 
 _OPENING = re.compile(r'\{\s*"')
 _OPS = ("read", "write", "trim")
@@ -76,7 +76,7 @@ def _measurement(jobs: Sequence[_Job], name: str) -> Measurement | None:
     mean_ns = sum(part["iops"] * _mean_ns(part) for _, part in parts) / iops
     p99_ns = sum(part["iops"] * _p99_ns(part) for _, part in parts) / iops
     (op, nbytes), pattern = loads.pop(), "random" if "rand" in patterns.pop() else "sequential"
-    workload = Workload(op, pattern, nbytes, _depth(jobs, iops * mean_ns / 1e9))
+    workload = ClosedLoop(op, pattern, nbytes, _depth(jobs, iops * mean_ns / 1e9))
     return Measurement(
         title or str(workload), name, place, workload, iops, mean_ns / 1e3, p99_ns / 1e3
     )

@@ -12,7 +12,7 @@ WORKLOAD = ("op", "pattern", "request_bytes", "queue_depth")
 RESULTS = ("iops", "mean_latency_us", "p99_latency_us", "watts")
 
 
-class Workload(NamedTuple):
+class ClosedLoop(NamedTuple):
     op: str
     pattern: str
     request_bytes: int
@@ -34,7 +34,7 @@ class Measurement(NamedTuple):
     id: str
     path: str
     place: str
-    workload: Workload
+    workload: ClosedLoop
     iops: float
     mean_latency_us: float = math.nan
     p99_latency_us: float = math.nan
@@ -51,7 +51,7 @@ class Measurement(NamedTuple):
         cells = row.cells
         try:
             size = cells["request_bytes"]
-            workload = Workload(
+            workload = ClosedLoop(
                 choose("op", cells["op"], ["read", "write"]),
                 choose("pattern", cells["pattern"], ["random", "sequential"]),
                 quantities.whole("request_bytes", _size(size) or row.number("request_bytes")),

@@ -114,7 +114,7 @@ def fields_of(line: str, delimiter: str = "") -> list[str]:
     return cells if any(cells) else []
 
 
-class Columns:
+class RowReader:
     """Reads the rows of one layout.
 
     Args:

@@ -14,7 +14,7 @@ from genstore.sim.trace import Trace
 from genstore.system.config import HostChoice, Settings, SsdChoice
 from genstore.system.interference import InterferenceRun
 from genstore.system.io_run import IoRun
-from genstore.system.ordinary import Load
+from genstore.system.ordinary import IoLoad
 from genstore.system.patterns import Pattern
 from genstore.system.placement import Placement
 from genstore.system.record import Record
@@ -126,7 +126,7 @@ def interference(
     return InterferenceRun(None, changed_record(record, **system))
 
 
-def _load(job: Job, pattern: Pattern) -> Load:
+def _load(job: Job, pattern: Pattern) -> IoLoad:
     """What the job's arguments describe. `pattern` has the defaults."""
     arguments = {key: value for key, value in job.arguments.items() if value is not None}
     given = {key: arguments[key] for key in asdict(pattern) if key in arguments}
@@ -138,7 +138,7 @@ def _load(job: Job, pattern: Pattern) -> Load:
             pattern = pattern.replace(queue_depth=_UNLIMITED)
         elif pattern.replace(**given).arrivals != pattern.arrivals:
             raise ConfigError("arrivals are for a stated rate: give rate_iops too")
-        return Load(pattern.replace(**given), steady=steady)
+        return IoLoad(pattern.replace(**given), steady=steady)
     if extra := [key for key in given if key not in ("requests", "queue_depth")]:
         raise ConfigError(f"a trace brings its own requests: leave out {', '.join(extra)}")
     name = display_name(trace)
@@ -153,6 +153,6 @@ def _load(job: Job, pattern: Pattern) -> Load:
         raise ConfigError("this trace's requests arrive at their own times: leave out queue_depth")
     depth = _UNLIMITED if recording.is_timed else 1
     pattern = Pattern(queue_depth=depth, requests=recording.requests).replace(**given)
-    return Load(
+    return IoLoad(
         pattern.replace(requests=min(pattern.requests, recording.requests)), recording, steady
     )

@@ -11,7 +11,7 @@ from genstore.deferred import pd
 from genstore.errors import GenstoreError
 from genstore.sim.clock import Process
 from genstore.system.machine import Machine
-from genstore.system.ordinary import IoHost, Load
+from genstore.system.ordinary import IoHost, IoLoad
 from genstore.system.patterns import Pattern, Request
 
 _COLUMNS = ["slot", "start_s", "seconds", "bytes", "bytes_per_s", "alone_s", "slow_down", "note"]
@@ -74,7 +74,7 @@ class OrdinaryIo(Tenant):
     def alone_s(self) -> float:
         if self.is_over and not self.failure and math.isnan(self._alone_s):
             same = self._pattern.replace(requests=len(self._sizes))
-            (alone := IoHost(self._machine.drive.config, Load(same))).finish()
+            (alone := IoHost(self._machine.drive.config, IoLoad(same))).finish()
             self._alone_s = float(alone.clock.now)
         return self._alone_s
 

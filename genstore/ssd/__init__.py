@@ -2,13 +2,13 @@
 
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.drive import Drive
-from genstore.ssd.operation import Block, Operation
+from genstore.ssd.operation import Block, FlashOperation
 from genstore.ssd.policies import cost_benefit, fifo, greedy, reads_first
 
 __all__ = [
     "Block",
     "Drive",
-    "Operation",
+    "FlashOperation",
     "SsdConfig",
     "cost_benefit",
     "fifo",

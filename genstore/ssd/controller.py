@@ -9,7 +9,7 @@ from genstore.sim.wire import Gang, Wire
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.flash import Countdown, Flash
 from genstore.ssd.ftl import Ftl, Orders
-from genstore.ssd.operation import HOST_READ, HOST_WRITE, PROGRAM, Done, Operation
+from genstore.ssd.operation import HOST_READ, HOST_WRITE, PROGRAM, Done, FlashOperation
 from genstore.ssd.scheduler import Submit, at_once
 from genstore.ssd.write_buffer import WriteBuffer
 
@@ -100,7 +100,7 @@ class Controller:
                 die.submit(operation, done)
         return ended if ended.left else self._env.timeout(0)
 
-    def _decoded(self, die: int, read: Operation, done: Done) -> Done:
+    def _decoded(self, die: int, read: FlashOperation, done: Done) -> Done:
         decoder = self._ecc[die % len(self._ecc)]
         return lambda _: decoder.move(read.nbytes).callbacks.append(done)
 
@@ -110,5 +110,5 @@ class Controller:
         return self.cores.wires[(mixed >> 32) % len(self.cores.wires)]
 
 
-def _is_the_hosts(operation: Operation) -> bool:
+def _is_the_hosts(operation: FlashOperation) -> bool:
     return operation.kind == PROGRAM and operation.source == HOST_WRITE

@@ -11,7 +11,7 @@ from genstore.sim.clock import Process, Signal, at, past, spawn
 from genstore.sim.wire import Wire
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.die_queue import DieQueue
-from genstore.ssd.operation import ERASE, JOB, PROGRAM, READ, Done, Operation
+from genstore.ssd.operation import ERASE, JOB, PROGRAM, READ, Done, FlashOperation
 
 DATA_OUT_PRIORITY = 1
 _COMMAND_PRIORITY = {"commands_first": 0, "data_out_first": 2}
@@ -48,7 +48,7 @@ class Die:
         self._is_plain = not (config.cache_read or config.max_suspends)  # one thing at a time
         self._priority = _COMMAND_PRIORITY[config.arbitration]
         self._queue = DieQueue(config)
-        self._group: list[Operation] = []
+        self._group: list[FlashOperation] = []
         self._array_s = 0.0  # of that group
         self._leaving: simpy.Event = past(env)  # the last page that was read
         self._arrived, self._is_idle = Signal(env), False
@@ -59,7 +59,7 @@ class Die:
         """For each plane, the operations that are waiting."""
         return [len(queue) for queue in self._queue.planes]
 
-    def submit(self, operation: Operation, done: Done | None = None) -> None:
+    def submit(self, operation: FlashOperation, done: Done | None = None) -> None:
         """Queue an operation. `done` is called when it ends: for a read, once its page has left."""
         operation.arrived_s, operation._done = self._env._now, done
         self._queue.add(operation)
@@ -67,7 +67,7 @@ class Die:
             self._is_idle = False
             self._arrived.notify()
 
-    def start(self, operation: Operation, done: Done) -> None:
+    def start(self, operation: FlashOperation, done: Done) -> None:
         """`submit` for an operation that comes alone. An idle die wakes only once that is done."""
         channel = self._channel
         if (
@@ -99,7 +99,7 @@ class Die:
             else:
                 yield from self._run(first)
 
-    def _run(self, first: Operation) -> Process:
+    def _run(self, first: FlashOperation) -> Process:
         env, config, channel = self._env, self._config, self._channel
         group = self._group = [first]
         if first.kind != READ:
@@ -114,7 +114,7 @@ class Die:
             channel.gather()  # these pages and the next command are ready at the same instant
         self._conclude(group)
 
-    def _suspendable(self, first: Operation, array_s: float) -> Process:
+    def _suspendable(self, first: FlashOperation, array_s: float) -> Process:
         """A program or an erase gives way to reads whenever the scheduler prefers one of those."""
         env, queue, suspend_s = self._env, self._queue, self._config.suspend_s
         ended, ends_s, suspends = env.timeout(array_s), env.now + array_s, self._config.max_suspends
@@ -133,7 +133,7 @@ class Die:
         yield ended
         self._array_s = array_s
 
-    def _conclude(self, group: list[Operation]) -> None:
+    def _conclude(self, group: list[FlashOperation]) -> None:
         """The array has done its part. Pages that were read set off over the channel."""
         self.busy_s += self._array_s
         for operation in group:

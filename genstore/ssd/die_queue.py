@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from genstore.ssd import policies
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.operation import ERASE, GC, HOST_READ, HOST_WRITE, JOB, SOURCES, Operation
+from genstore.ssd.operation import ERASE, GC, HOST_READ, HOST_WRITE, JOB, SOURCES, FlashOperation
 
 _ARRIVAL = attrgetter("_number")
 
@@ -23,15 +23,15 @@ class DieQueue:
     """
 
     def __init__(self, config: SsdConfig) -> None:
-        self.planes: list[deque[Operation]] = [deque() for _ in range(config.planes_per_die)]
-        self._sources: dict[str, deque[Operation]] = {source: deque() for source in SOURCES}
+        self.planes: list[deque[FlashOperation]] = [deque() for _ in range(config.planes_per_die)]
+        self._sources: dict[str, deque[FlashOperation]] = {source: deque() for source in SOURCES}
         self.reads, self.count = self._sources[HOST_READ], 0
         self._erasing: list[tuple[int, int]] = []  # plane and block
         self._arrivals = 0
-        self._overtaker: Operation | None = None
+        self._overtaker: FlashOperation | None = None
         self._scheduler = policies.instance("scheduler", config.scheduler, policies.SCHEDULERS)
 
-    def add(self, operation: Operation) -> None:
+    def add(self, operation: FlashOperation) -> None:
         self._arrivals = operation._number = self._arrivals + 1
         self.count += 1
         self.planes[operation.plane].append(operation)
@@ -39,7 +39,7 @@ class DieQueue:
         if operation.kind == ERASE:
             self._erasing.append((operation.plane, operation.block))
 
-    def take(self, now_s: float, only_reads: bool = False) -> Operation:
+    def take(self, now_s: float, only_reads: bool = False) -> FlashOperation:
         """Remove the scheduler's choice."""
         if self.count == 1 and self.reads:  # the usual case, with nothing to choose
             self.count, read = 0, self.reads.pop()
@@ -54,13 +54,13 @@ class DieQueue:
             self._overtaker = chosen
         return self._remove(chosen)
 
-    def choice(self, waiting: Sequence[Operation], now_s: float) -> Operation:
-        chosen: Operation = self._scheduler(waiting, now_s)
+    def choice(self, waiting: Sequence[FlashOperation], now_s: float) -> FlashOperation:
+        chosen: FlashOperation = self._scheduler(waiting, now_s)
         if chosen not in waiting:
             raise policies.not_offered("scheduler", chosen)
         return chosen
 
-    def take_partners(self, first: Operation) -> list[Operation]:
+    def take_partners(self, first: FlashOperation) -> list[FlashOperation]:
         """Remove an operation of the same kind and page offset from each other plane that has one.
 
         No partner overtakes an operation of another kind, unless the scheduler let `first` do so.
@@ -78,7 +78,7 @@ class DieQueue:
                     break
         return partners
 
-    def _other_heads(self) -> tuple[Operation, ...]:
+    def _other_heads(self) -> tuple[FlashOperation, ...]:
         writes, moves, job = self._sources[HOST_WRITE], self._sources[GC], self._sources[JOB]
         heads = [queue[0] for queue in (writes, moves, job) if queue]
         if writes and moves:
@@ -90,7 +90,7 @@ class DieQueue:
                 heads.remove(move)
         return tuple(heads)
 
-    def _remove(self, operation: Operation) -> Operation:
+    def _remove(self, operation: FlashOperation) -> FlashOperation:
         self.count -= 1
         self.planes[operation.plane].remove(operation)
         self._sources[operation.source].remove(operation)

@@ -10,7 +10,7 @@ from genstore.sim.wire import Gang, Wire
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.die import Die, timings_of
 from genstore.ssd.layout import PageRow
-from genstore.ssd.operation import ERASE, JOB, KINDS, PROGRAM, READ, Operation
+from genstore.ssd.operation import ERASE, JOB, KINDS, PROGRAM, READ, FlashOperation
 
 
 class Countdown(Moment):
@@ -142,7 +142,7 @@ class Flash:
         for row in rows:
             first = row.die * channels
             for die in self.dies[first : first + row.channels]:
-                operation = Operation(kind, JOB, row.plane, row.block, row.page, nbytes)
+                operation = FlashOperation(kind, JOB, row.plane, row.block, row.page, nbytes)
                 die.submit(operation, done.tick)
         return done if pages else self._env.timeout(0)
 

@@ -6,13 +6,13 @@ therefore queues behind it, and cannot be lost or overtaken.
 """
 
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.operation import GC, PROGRAM, Block, Operation
+from genstore.ssd.operation import GC, PROGRAM, Block, FlashOperation
 from genstore.ssd.packed import PackedDie
 from genstore.ssd.page_map import NONE
 from genstore.ssd.paged import PagedPlane
 from genstore.ssd.pool import Pool
 
-Orders = list[tuple[int, list[Operation]]]  # a die's number, and operations for it
+Orders = list[tuple[int, list[FlashOperation]]]  # a die's number, and operations for it
 _NEAR_BYTES = 2**26  # a deep queue reorders sequential writes by less than this
 
 
@@ -96,6 +96,9 @@ class Ftl:
         self._written_to, planes = end, config.planes_per_die
         size = planes * config.page_bytes
         return [
-            (row % self._dies, [Operation(PROGRAM, GC, 0, NONE, row // self._dies, size, planes)])
+            (
+                row % self._dies,
+                [FlashOperation(PROGRAM, GC, 0, NONE, row // self._dies, size, planes)],
+            )
             for row in range(before // size, self._logged_bytes // size)
         ]

@@ -12,7 +12,7 @@ Done = Callable[[Any], None]  # as the callback of an event, which it does not u
 
 
 @dataclass(slots=True, eq=False)
-class Operation:
+class FlashOperation:
     """A read, program or erase that waits for a die.
 
     Attributes:

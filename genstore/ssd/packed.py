@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.operation import HOST_READ, HOST_WRITE, Block, Operation
+from genstore.ssd.operation import HOST_READ, HOST_WRITE, Block, FlashOperation
 from genstore.ssd.page_map import NONE
 from genstore.ssd.pool import Pool
 
@@ -15,7 +15,7 @@ class PackedDie(Pool):
         super().__init__(config, number, old_units)
         self._victim: Block | None = None
         self._victim_valid = 0  # when it was claimed
-        self._moves: Iterator[list[Operation]] = iter(())
+        self._moves: Iterator[list[FlashOperation]] = iter(())
 
     @property
     def open_bytes(self) -> int:
@@ -23,10 +23,10 @@ class PackedDie(Pool):
         filled = len(self._for_host._owners) if self._for_host else 0
         return filled % self._row_slots * self._unit_bytes
 
-    def read(self, page: int, start: int, nbytes: int) -> list[Operation]:
+    def read(self, page: int, start: int, nbytes: int) -> list[FlashOperation]:
         """Whole units cross the channel, in one read for each flash page that they lie in."""
-        operations: list[Operation] = []
-        reads: dict[int, Operation] = {}
+        operations: list[FlashOperation] = []
+        reads: dict[int, FlashOperation] = {}
         for logical in self._units(page, start, nbytes):
             physical = self._map[logical]
             if physical != NONE and self._refresh(physical, operations):
@@ -37,9 +37,9 @@ class PackedDie(Pool):
                 reads[place] = self._sense(HOST_READ, logical, physical, self._unit_bytes)
         return [*operations, *reads.values()]
 
-    def write(self, page: int, start: int, nbytes: int) -> list[Operation]:
+    def write(self, page: int, start: int, nbytes: int) -> list[FlashOperation]:
         """Part of a unit is merged with the rest of the old one."""
-        operations: list[Operation] = []
+        operations: list[FlashOperation] = []
         self.aged()
         units, size = self._units(page, start, nbytes), self._unit_bytes
         partial = (
@@ -61,7 +61,7 @@ class PackedDie(Pool):
                 operations += self._close_row(block)
         return operations
 
-    def seal(self) -> list[Operation]:
+    def seal(self) -> list[FlashOperation]:
         """Pad the open row, if there is one, and program it."""
         if not (block := self._for_host) or not self.open_bytes:
             return []
@@ -78,7 +78,7 @@ class PackedDie(Pool):
         filled = len(self.blocks[physical // self._slots]._owners)
         return physical % self._slots >= filled - filled % self._row_slots
 
-    def _close_row(self, block: Block) -> list[Operation]:
+    def _close_row(self, block: Block) -> list[FlashOperation]:
         """Its program; and then as much garbage collection as wins back the room that it took."""
         operations = [self._program(HOST_WRITE, block, self._planes * self._page_bytes)]
         while self._room() < (self._steady_free_blocks() + 1) * self._slots:  # and one is open

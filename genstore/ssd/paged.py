@@ -3,7 +3,7 @@
 from collections import deque
 
 from genstore.ssd import ageing
-from genstore.ssd.operation import HOST_READ, HOST_WRITE, READ, Block, Operation
+from genstore.ssd.operation import HOST_READ, HOST_WRITE, READ, Block, FlashOperation
 from genstore.ssd.page_map import NONE
 from genstore.ssd.pool import OTHER_BLOCKS, Pool
 
@@ -11,25 +11,27 @@ from genstore.ssd.pool import OTHER_BLOCKS, Pool
 class PagedPlane(Pool):
     """One plane's share of the FTL. Of each call's operations, the last is the host's."""
 
-    def read(self, page: int, start: int, nbytes: int) -> list[Operation]:
+    def read(self, page: int, start: int, nbytes: int) -> list[FlashOperation]:
         """A page never written is given a place, as in MQSim."""
-        operations: list[Operation] = []
+        operations: list[FlashOperation] = []
         if (physical := self._map[page]) == NONE and not self._old_units:
             block = self._for_host
             if block is None or len(block._owners) == self._slots:
                 block = self._host_block(operations)
             place = self._append(block, page) % self._slots
             block.reads += 1
-            operations.append(Operation(READ, HOST_READ, self._plane, block.number, place, nbytes))
+            operations.append(
+                FlashOperation(READ, HOST_READ, self._plane, block.number, place, nbytes)
+            )
             return operations
         if physical != NONE and self._refresh(physical, operations):
             physical = self._map[page]
         operations.append(self._sense(HOST_READ, page, physical, nbytes))
         return operations
 
-    def write(self, page: int, start: int, nbytes: int) -> list[Operation]:
+    def write(self, page: int, start: int, nbytes: int) -> list[FlashOperation]:
         """Part of a page is merged with the rest of the old one."""
-        operations: list[Operation] = []
+        operations: list[FlashOperation] = []
         physical = self.aged()._map[page]
         if nbytes < self._page_bytes and (physical != NONE or self._is_old(page)):
             operations.append(self._sense(HOST_WRITE, page, physical, self._page_bytes - nbytes))
@@ -39,13 +41,13 @@ class PagedPlane(Pool):
         operations.append(self._program(HOST_WRITE, block, nbytes))
         return operations
 
-    def _host_block(self, operations: list[Operation]) -> Block:
+    def _host_block(self, operations: list[FlashOperation]) -> Block:
         if self._for_host is None or len(self._for_host._owners) == self._slots:
             self._for_host = self._open_after(self._for_host)
             self._collect_garbage(operations)
         return self._for_host
 
-    def _collect_garbage(self, operations: list[Operation]) -> None:
+    def _collect_garbage(self, operations: list[FlashOperation]) -> None:
         """Replace the block just opened, by MQSim's rules.
 
         Each block that is opened below the trigger claims one victim, and so does each erase that

@@ -6,18 +6,18 @@ from operator import attrgetter
 from typing import Any
 
 from genstore.errors import ConfigError
-from genstore.ssd.operation import HOST_READ, Block, Operation
+from genstore.ssd.operation import HOST_READ, Block, FlashOperation
 
-DieScheduler = Callable[[Sequence[Operation], float], Operation]
+DieScheduler = Callable[[Sequence[FlashOperation], float], FlashOperation]
 VictimPolicy = Callable[[Sequence[Block], int], Block]
 
 
-def fifo(waiting: Sequence[Operation], now_s: float) -> Operation:
+def fifo(waiting: Sequence[FlashOperation], now_s: float) -> FlashOperation:
     """A die scheduler: the oldest operation."""
     return waiting[0]
 
 
-def reads_first(waiting: Sequence[Operation], now_s: float) -> Operation:
+def reads_first(waiting: Sequence[FlashOperation], now_s: float) -> FlashOperation:
     """A die scheduler: the host's oldest read, or else the oldest operation."""
     return next((each for each in waiting if each.source == HOST_READ), waiting[0])
 

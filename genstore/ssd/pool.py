@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from genstore.errors import CapacityError
 from genstore.ssd import ageing, policies
 from genstore.ssd.config import SsdConfig
-from genstore.ssd.operation import ERASE, GC, PROGRAM, READ, Block, Operation
+from genstore.ssd.operation import ERASE, GC, PROGRAM, READ, Block, FlashOperation
 from genstore.ssd.page_map import NONE, PageMap
 
 _MAP_BLOCKS = 1  # of each plane, kept for the page map's own pages, as in MQSim
@@ -47,11 +47,11 @@ class Pool:
         self._old: ageing.OldData | None = None
         self._policy = policies.instance("gc_victim", config.gc_victim, policies.VICTIMS)
 
-    def read(self, page: int, start: int, nbytes: int) -> list[Operation]:
+    def read(self, page: int, start: int, nbytes: int) -> list[FlashOperation]:
         """The operations that read `nbytes` from byte `start` of a logical page."""
         raise NotImplementedError
 
-    def write(self, page: int, start: int, nbytes: int) -> list[Operation]:
+    def write(self, page: int, start: int, nbytes: int) -> list[FlashOperation]:
         raise NotImplementedError
 
     def _steady_free_blocks(self) -> int:
@@ -108,7 +108,7 @@ class Pool:
     def _is_old(self, unmapped: int) -> bool:
         return self._old.holds(unmapped) if self._old else self._old_units > 0
 
-    def _sense(self, source: str, logical: int, physical: int, nbytes: int) -> Operation:
+    def _sense(self, source: str, logical: int, physical: int, nbytes: int) -> FlashOperation:
         """A unit with no slot is read where a sequential fill would have put it."""
         if physical == NONE:
             block, slot = NONE, logical % self._slots
@@ -116,12 +116,14 @@ class Pool:
             block, slot = divmod(physical, self._slots)
             self.blocks[block].reads += 1
         page, plane = divmod(slot // self._page_slots, self._planes)
-        return Operation(READ, source, self._plane + plane, block, page, nbytes)
+        return FlashOperation(READ, source, self._plane + plane, block, page, nbytes)
 
-    def _program(self, source: str, block: Block, nbytes: int) -> Operation:
+    def _program(self, source: str, block: Block, nbytes: int) -> FlashOperation:
         """Of the row that has just been filled."""
         page = len(block._owners) // self._row_slots - 1
-        return Operation(PROGRAM, source, self._plane, block.number, page, nbytes, self._planes)
+        return FlashOperation(
+            PROGRAM, source, self._plane, block.number, page, nbytes, self._planes
+        )
 
     def _append(self, block: Block, logical: int) -> int:
         physical = block.number * self._slots + len(block._owners)
@@ -156,7 +158,7 @@ class Pool:
             raise policies.not_offered("gc_victim", victim)
         return self._full.pop(victim.number)
 
-    def _refresh(self, physical: int, operations: list[Operation]) -> bool:
+    def _refresh(self, physical: int, operations: list[FlashOperation]) -> bool:
         """Move the block of this slot if it has been read too often, and say whether it was."""
         block = self.blocks[physical // self._slots]
         if block.reads < self._config.read_disturb_limit or block.number not in self._full:
@@ -166,14 +168,16 @@ class Pool:
         self._erase(block, operations)
         return True
 
-    def _move_out(self, block: Block) -> Iterator[list[Operation]]:
+    def _move_out(self, block: Block) -> Iterator[list[FlashOperation]]:
         """Take a block's valid data over the channel and back, one programmed row at a time."""
-        operations: list[Operation] = []
+        operations: list[FlashOperation] = []
         for slot, logical in self._survivors(block):
             page, plane = divmod(slot // self._page_slots, self._planes)
             last = operations[-1] if operations else None
             if last is None or last.page != page:
-                operations.append(last := Operation(READ, GC, self._plane, block.number, page, 0))
+                operations.append(
+                    last := FlashOperation(READ, GC, self._plane, block.number, page, 0)
+                )
             last.nbytes, last.planes = last.nbytes + self._unit_bytes, max(last.planes, plane + 1)
             target = self._for_moves
             if target is None or len(target._owners) == self._slots:
@@ -195,8 +199,8 @@ class Pool:
             block._old -= 1
             yield block._old * self._slots // count, NONE
 
-    def _erase(self, block: Block, operations: list[Operation]) -> None:
-        operations.append(Operation(ERASE, GC, self._plane, block.number, 0, 0, self._planes))
+    def _erase(self, block: Block, operations: list[FlashOperation]) -> None:
+        operations.append(FlashOperation(ERASE, GC, self._plane, block.number, 0, 0, self._planes))
         self.blocks[block.number] = Block(block.number, self._slots, block.erases + 1)
         heapq.heappush(self._erased, (block.erases + 1, block.number))
 

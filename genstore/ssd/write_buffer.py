@@ -8,7 +8,7 @@ import simpy
 from genstore.sim.clock import Process
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.ftl import Ftl, Orders
-from genstore.ssd.operation import HOST_READ, HOST_WRITE, PROGRAM, Done, Operation
+from genstore.ssd.operation import HOST_READ, HOST_WRITE, PROGRAM, Done, FlashOperation
 
 
 class WriteBuffer:
@@ -20,7 +20,7 @@ class WriteBuffer:
         # No more than a row of each die is open, so only a fuller buffer needs them counted.
         self._most_open_bytes = config.batch_bytes
         self._joined = bool(config.map_unit_bytes)
-        self._draining: dict[tuple[int, int, int, int], Operation] = {}
+        self._draining: dict[tuple[int, int, int, int], FlashOperation] = {}
         self._draining_bytes = 0
         self._writers: deque[simpy.Event] = deque()
         self._drained = env.event()
@@ -71,7 +71,7 @@ class WriteBuffer:
             for die, ops in orders
         ]
 
-    def releasing(self, die: int, program: Operation, then: Done) -> Done:
+    def releasing(self, die: int, program: FlashOperation, then: Done) -> Done:
         """What to call when one of its pages has been programmed."""
 
         def release(event: simpy.Event) -> None:
@@ -99,5 +99,5 @@ class WriteBuffer:
                     self._draining_bytes += operation.nbytes
         return orders
 
-    def _key(self, die: int, operation: Operation) -> tuple[int, int, int, int]:
+    def _key(self, die: int, operation: FlashOperation) -> tuple[int, int, int, int]:
         return die, 0 if self._joined else operation.plane, operation.block, operation.page

@@ -10,7 +10,7 @@ from genstore.quantities import show
 from genstore.sim.trace import Trace
 from genstore.system import summary
 from genstore.system.io_run import PERCENTILES, IoRun
-from genstore.system.ordinary import Load
+from genstore.system.ordinary import IoLoad
 from genstore.system.placement import describe
 from genstore.system.record import Record
 from genstore.system.run import Run
@@ -35,7 +35,7 @@ class InterferenceRun(IoRun):
         """The same requests with no job."""
         plain = self._record.trace.requests or {}
         same = {**plain, "pattern": {**plain["pattern"], "requests": self.requests}}
-        trace = Trace(str(Load.of(plain)), (), requests=same)
+        trace = Trace(str(IoLoad.of(plain)), (), requests=same)
         return IoRun(None, Record(trace, None, self._record.config, "storage", {}))
 
     @property
@@ -84,8 +84,8 @@ class InterferenceRun(IoRun):
         return self._served.ended_s
 
     @property
-    def _load(self) -> Load:
-        return Load.of(self._record.trace.requests or {})
+    def _load(self) -> IoLoad:
+        return IoLoad.of(self._record.trace.requests or {})
 
     def _summary(self) -> summary.Summary:
         record, load = self._record, str(self._load)

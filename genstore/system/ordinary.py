@@ -1,6 +1,6 @@
 """The host of ordinary I/O, which plays a synthetic pattern or a block trace and times it.
 
-`Trace.requests` is a `Load` as plain data.
+`Trace.requests` is a `IoLoad` as plain data.
 """
 
 import itertools
@@ -28,7 +28,7 @@ MOST_LATENCIES = 2**21  # of a longer run, a uniform sample of this many is kept
 
 
 @dataclass(frozen=True)
-class Load:
+class IoLoad:
     """A pattern; or a recording, of which the pattern gives the `requests` and the `queue_depth`.
 
     Attributes:
@@ -40,7 +40,7 @@ class Load:
     steady: bool = False
 
     @classmethod
-    def of(cls, plain: Mapping[str, Any]) -> "Load":
+    def of(cls, plain: Mapping[str, Any]) -> "IoLoad":
         recording = plain["recording"] and Recording(**plain["recording"])
         return cls(Pattern(**plain["pattern"]), recording, plain["steady"])
 
@@ -73,7 +73,7 @@ class IoHost:
         until_s: Requests that would arrive later are not made.
     """
 
-    def __init__(self, ssd: SsdConfig, load: Load, machine: Machine | None = None) -> None:
+    def __init__(self, ssd: SsdConfig, load: IoLoad, machine: Machine | None = None) -> None:
         self.clock = machine.clock if machine else Clock()
         self.drive = (
             machine.drive

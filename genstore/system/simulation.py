@@ -13,7 +13,7 @@ from genstore.sim.work import Work
 from genstore.ssd.layout import check_flash
 from genstore.system.config import SystemConfig
 from genstore.system.machine import Machine
-from genstore.system.ordinary import IoHost, Load, Served
+from genstore.system.ordinary import IoHost, IoLoad, Served
 from genstore.system.overflow import fitted
 from genstore.system.placement import Placement, check_stages, pipelined, place
 from genstore.system.wiring import Round
@@ -113,7 +113,7 @@ def _serve(
     """Ordinary I/O. If the trace has rounds too, requests arrive only until those have ended."""
     if config.drives > 1:
         raise ConfigError("ordinary I/O goes to one drive")
-    load, machine, at_its_end = Load.of(trace.requests or {}), None, []
+    load, machine, at_its_end = IoLoad.of(trace.requests or {}), None, []
     if trace.rounds:
         machine = machine_for([trace], sharing(config), placement, load.steady)
     host = IoHost(config.ssd, load, machine)

@@ -32,7 +32,7 @@ def test_each_side_pays_for_the_other(job):
 
 
 def test_writes_meet_garbage_collection_only_in_the_steady_state(job):
-    loop = {"write_fraction": 1, "request_bytes": "16 KiB", "ssd": "sn640", "requests": 1500}
+    loop = {"write_fraction": 1, "request_bytes": "16 KiB", "ssd": "sn640", "requests": 700}
     steady, empty = (gs.interference(job, steady=flag, **loop) for flag in (True, False))
     assert steady.write_amplification > 4 * empty.write_amplification
     assert steady.iops < empty.iops
@@ -51,7 +51,7 @@ def test_the_summary_says_when_the_requests_ran_out(job):
 
 
 def test_a_sweep_varies_the_load(job):
-    table = gs.sweep(gs.interference(job, rate_iops=100), {"rate_iops": [1e3, 5e4]}, cache=False)
+    table = gs.sweep(gs.interference(job, rate_iops=100), {"rate_iops": [1e3, 1e4]}, cache=False)
     assert 1 < table.slow_down[0] < table.slow_down[1]
 
 

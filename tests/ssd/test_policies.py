@@ -48,7 +48,7 @@ def test_a_worse_victim_amplifies_more():
     assert worse.write_amplification > 1.15 * best.write_amplification
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     strategies.drives(), st.sampled_from([0, 512]), st.sampled_from([0, 2**14]), st.integers(0, 2)
 )

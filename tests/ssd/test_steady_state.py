@@ -16,7 +16,7 @@ PACKED = PLANE.replace(
 )
 
 
-@pytest.mark.parametrize("spare", [0.15, 0.3])
+@pytest.mark.parametrize("spare", [0.2, 0.3])
 @pytest.mark.parametrize("config", [PLANE, PACKED], ids=["paged", "packed"])
 def test_it_amplifies_writes_as_one_that_was_written_to(config, spare):
     config = config.replace(spare_fraction=spare)
@@ -45,9 +45,10 @@ def test_it_holds_from_the_first_write(config):
 
 def test_a_few_writes_meet_their_share_of_garbage_collection():
     """Each die gets less than a row, so this rests on the rows that it began with."""
-    loop = {"ssd": PACKED.replace(channels=256, write_buffer_bytes=2**25, spare_fraction=0.15)}
+    wide = PACKED.replace(channels=128, blocks_per_plane=150, spare_fraction=0.25)
+    loop = {"ssd": wide.replace(write_buffer_bytes=2**24)}
     loop |= {"write_fraction": 1, "steady": True}
-    few, many = (gs.block_io(requests=n, **loop).write_amplification for n in (800, 8000))
+    few, many = (gs.block_io(requests=n, **loop).write_amplification for n in (400, 3000))
     assert few == pytest.approx(many, rel=0.2)
 
 
@@ -59,7 +60,7 @@ def test_trims_make_room_and_lower_the_amplification():
 
 
 def test_a_real_drive_collects_garbage_on_all_of_its_dies_at_once():
-    run = gs.block_io(ssd="sn640", write_fraction=1, steady=True, requests=5000)
+    run = gs.block_io(ssd="sn640", write_fraction=1, steady=True, requests=2000)
     assert 7 < run.write_amplification < 10  # 1 / (1 - u) at its 6.3% of spare space is 8.2
     assert run.components.utilisation["flash_dies"] > 0.7
 

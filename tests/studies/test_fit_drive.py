@@ -10,7 +10,7 @@ import pytest
 import genstore as gs
 from genstore.cli import main
 from genstore.io import fio
-from genstore.io.measurements import Workload
+from genstore.io.measurements import ClosedLoop
 from genstore.studies.drives import rows
 
 MEASURED = gs.example("drives.csv")
@@ -59,7 +59,7 @@ def test_a_known_drive_is_found_again():
         program_latency_s=1.1e-3, write_overhead_s=11e-6, controller_watts=4, die_active_watts=0.1
     )
     workloads = [
-        Workload("write", "sequential", *each) for each in [(2**12, 1), (2**14, 1), (2**16, 8)]
+        ClosedLoop("write", "sequential", *each) for each in [(2**12, 1), (2**14, 1), (2**16, 8)]
     ]
     records = [w._asdict() | rows.simulate(w, truth)._asdict() for w in workloads]
     settings = {"ssd.dies_per_channel": 3, "ssd.write_firmware_s": 2e-6}

@@ -10,7 +10,7 @@ from genstore import quantities
 from genstore.deferred import pd
 from genstore.errors import ConfigError, InputError, warn
 from genstore.io import fio
-from genstore.io.measurements import WORKLOAD, Measurement, Workload, of_drive
+from genstore.io.measurements import WORKLOAD, ClosedLoop, Measurement, of_drive
 from genstore.io.paths import PathLike, display_name
 from genstore.io.progress import progress_bar
 from genstore.io.table import Sheet, read_table
@@ -22,7 +22,7 @@ from genstore.studies.drives import checks, priors, rows
 from genstore.studies.drives.power import fitted_powers
 from genstore.studies.drives.result import DriveFit
 from genstore.studies.drives.rows import Simulated
-from genstore.studies.drives.search import Search
+from genstore.studies.drives.search import TimingSearch
 from genstore.system.config import Settings, SsdChoice, SystemConfig, flatten
 
 _MOST_BYTES = 2**26  # of a file
@@ -80,7 +80,7 @@ def fit_drive(
     pages = {each.workload: rows.pages(each, assumed) for each in every}
     rounds = int(_PAGES / sum(pages[workload] for workload in {each.workload for each in runs}))
     rounds = min(max(rounds, _LEAST_ROUNDS), _MOST_ROUNDS)
-    search = Search(assumed, priors.priors(assumed, given), runs)
+    search = TimingSearch(assumed, priors.priors(assumed, given), runs)
     changes, simulated = _timings(job, search, changed, runs, rounds)
     best = changed(changes)
     if metered := [each for each in runs if not math.isnan(each.watts)]:
@@ -105,11 +105,11 @@ def fit_drive(
 
 def _timings(
     job: Job,
-    search: Search,
+    search: TimingSearch,
     changed: Callable[[dict[str, Any]], SsdConfig],
     runs: Sequence[Measurement],
     rounds: int,
-) -> tuple[dict[str, Any], dict[Workload, Simulated]]:
+) -> tuple[dict[str, Any], dict[ClosedLoop, Simulated]]:
     """The best that the simulator confirmed. Which keys are fitted is decided in the first two."""
     tried = []
     search.explore()
@@ -127,7 +127,7 @@ def _timings(
     return min(tried, key=lambda each: each[0])[1:]
 
 
-def _simulated(runs: Iterable[Measurement], ssd: SsdConfig) -> dict[Workload, Simulated]:
+def _simulated(runs: Iterable[Measurement], ssd: SsdConfig) -> dict[ClosedLoop, Simulated]:
     return {each: rows.simulate(each, ssd) for each in dict.fromkeys(run.workload for run in runs)}
 
 

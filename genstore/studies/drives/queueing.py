@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.io.measurements import Workload
+from genstore.io.measurements import ClosedLoop
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.link import STANDARDS
 
@@ -34,7 +34,7 @@ class _Queue(NamedTuple):
 class Network:
     """For fixed workloads, on drives that differ from `ssd` in some keys."""
 
-    def __init__(self, ssd: SsdConfig, workloads: Sequence[Workload]) -> None:
+    def __init__(self, ssd: SsdConfig, workloads: Sequence[ClosedLoop]) -> None:
         self._ssd = ssd
         ops, patterns, sizes, depths = map(np.array, zip(*workloads, strict=True))
         self._writes, self._random = ops == "write", patterns == "random"

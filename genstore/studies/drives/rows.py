@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from genstore.errors import ConfigError
-from genstore.io.measurements import RESULTS, WORKLOAD, Measurement, Workload, of_drive
+from genstore.io.measurements import RESULTS, WORKLOAD, ClosedLoop, Measurement, of_drive
 from genstore.io.table import Row
 from genstore.sim.clock import spawn
 from genstore.ssd.config import SsdConfig
-from genstore.system.ordinary import IoHost, Load
+from genstore.system.ordinary import IoHost, IoLoad
 from genstore.system.patterns import Pattern
 from genstore.system.simulation import Cost
 
@@ -46,7 +46,7 @@ class Simulated(NamedTuple):
         }
 
 
-def pattern_of(workload: Workload, ssd: SsdConfig) -> tuple[Pattern, int]:
+def pattern_of(workload: ClosedLoop, ssd: SsdConfig) -> tuple[Pattern, int]:
     """A run that is long enough, and how many of its requests fill the queues and the buffer."""
     op, pattern, nbytes, depth = workload
     ramp = 4 * depth + (op == "write") * min(ssd.write_buffer_bytes // nbytes, 2**14)
@@ -69,10 +69,10 @@ def pages(measurement: Measurement, ssd: SsdConfig) -> float:
     return pattern.requests * math.ceil(pattern.request_bytes / ssd.page_bytes)
 
 
-def simulate(workload: Workload, ssd: SsdConfig) -> Simulated:
+def simulate(workload: ClosedLoop, ssd: SsdConfig) -> Simulated:
     """As fio would see it over a long run, on an empty drive: without the ramp and the drain."""
     pattern, ramp = pattern_of(workload, ssd)
-    host, end = IoHost(ssd, Load(pattern)), pattern.requests - workload.queue_depth
+    host, end = IoHost(ssd, IoLoad(pattern)), pattern.requests - workload.queue_depth
     controller = host.drive.controller
     if workload.op == "write":  # or its room would pass for throughput
         spawn(host.clock, controller.fill_buffer(ssd.logical_bytes // 2))

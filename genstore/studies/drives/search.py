@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genstore.io.measurements import Measurement, Workload
+from genstore.io.measurements import ClosedLoop, Measurement
 from genstore.ssd.config import SsdConfig
 from genstore.studies.drives.priors import WHOLE, Prior
 from genstore.studies.drives.queueing import Network, Reals
@@ -25,7 +25,7 @@ _STARTS = 24
 _STEP = 1e-4
 _WORTH_A_KEY = 1.0  # how much lower fitting a key must make the sum of squares
 _CANDIDATES = [
-    Workload(*each)
+    ClosedLoop(*each)
     for each in product(
         ["read", "write"], ["random", "sequential"], [2**12, 2**14, 2**17], [1, 4, 16, 64, 256]
     )
@@ -36,11 +36,11 @@ _CANDIDATES = [
 class Advice(NamedTuple):
     """The run whose IOPS the model is least sure of, and the factor by which it may be off."""
 
-    workload: Workload
+    workload: ClosedLoop
     factor: float
 
 
-class Search:
+class TimingSearch:
     """A point has a coordinate for each key: the log of its value over its prior's, in spreads.
 
     Attributes:
@@ -109,7 +109,7 @@ class Search:
         self._correction = figures - self._predicted(self._network, self.point[None])[:, 0]
         return self._cost(self.point)
 
-    def advice(self, measured: Collection[Workload]) -> Advice:
+    def advice(self, measured: Collection[ClosedLoop]) -> Advice:
         """From draws of all keys, fitted or not, that fit the measurements about as well."""
         candidates = [each for each in _CANDIDATES if each not in measured] or _CANDIDATES
         rng, every = np.random.default_rng(0), np.ones_like(self.free)
