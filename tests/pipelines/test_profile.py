@@ -81,6 +81,14 @@ def test_a_prophage_that_only_the_samples_strain_carries_is_not_called(folder, t
     assert gs.profile(folder / "db", reads, abundance="stats").result.taxids == [HOST]
 
 
+def test_a_prophage_is_not_called_where_no_read_falls_on_the_part_that_its_host_has(
+    folder, tmp_path
+):
+    carried = [GENOMES[PHAGE][start : start + 150] for start in range(2100, 5800, 400)]
+    reads = write_fastq(tmp_path / "r.fq", reads_of(_core, 1.5) + carried)
+    assert gs.profile(folder / "db", reads).result.taxids == [HOST]
+
+
 def test_long_reads_do_not_excuse_the_gaps_of_a_prophage(folder, tmp_path):
     lysogen = GENOMES[HOST] + GENOMES[PHAGE][2000:3000] + GENOMES[HOST][:100]
     reads = write_fastq(tmp_path / "r.fq", [lysogen, lysogen])

@@ -23,7 +23,7 @@ from genstore.kernels.seeds.placing import ALIGNMENT, MAX_PIECE_BASES, Alignment
 from genstore.kernels.sequences import spans
 from genstore.kernels.sequences.bases import Sequences
 from genstore.pipelines.profiling.search import Tally
-from genstore.pipelines.profiling.thinning import draws
+from genstore.pipelines.profiling.thinning import SMALL_GENOME_BASES, draws
 from genstore.stages.profiling.database import ProfileDatabase
 from genstore.stages.short_reads import LONGEST_SHORT_READ
 
@@ -31,6 +31,9 @@ Floats = NDArray[np.float64]
 
 _MOST_PIECES, _LEAST_PIECES, _PIECES_IN_ALL = 2**14, 2**12, 2**21  # the first two, of a candidate
 _LEAST_ALIGNED = 0.4  # of a read's pieces
+# Two genomes are related if this share of one's pieces align to both, with this score for each base
+# (about 91% identity).
+LINKED, LINKING_SCORE = 0.01, 0.7
 
 # `key` is a draw times `chance`, which is that of its read to be aligned. `share` is the part of a
 # read or pair that it stands for, and `read_bases` is the length of its own read.
@@ -50,6 +53,7 @@ class Aligned(NamedTuple):
         weights: How many pieces each stands for.
         fragments: How many reads or pairs.
         strays: For each genome, the long reads of which too little aligned to it.
+        prophages: For each small genome, the others that hold a part of it.
         tried_bases, placed_bases: The work that was done.
     """
 
@@ -58,6 +62,7 @@ class Aligned(NamedTuple):
     weights: Floats
     fragments: Floats
     strays: Int64s
+    prophages: dict[int, list[int]]
     seed_length: int
     tried_bases: int
     placed_bases: int
@@ -100,6 +105,8 @@ class Aligner:
         index = placing.build_index(map(letters, genomes), lengths, self.workers.map)
         reservoir, tried = _Reservoir(len(genomes), most), 0
         strays = np.zeros(len(genomes), np.int64)
+        small = (i for i, length in enumerate(lengths) if length < SMALL_GENOME_BASES)
+        prophages = {i: _holders(self.database.bases(genomes[i]), i, index) for i in small}
 
         def aligned(item: tuple[Batch, slice]) -> tuple[NDArray[Any], Alignments, Int64s, int]:
             batch, rows = item
@@ -127,7 +134,9 @@ class Aligner:
             reservoir.add(pieces, alignments)
             np.add.at(strays, strayed, 1)
             tried += bases
-        return Aligned(*reservoir.weighted(), strays, index.k, tried, reservoir.placed_bases)
+        return Aligned(
+            *reservoir.weighted(), strays, prophages, index.k, tried, reservoir.placed_bases
+        )
 
 
 class _Reservoir:
@@ -193,6 +202,16 @@ def _without_strays(alignments: Alignments, owners: Int64s, counts: Int64s) -> t
     is_stray = (placed < _LEAST_ALIGNED * counts)[reads := owners[alignments["piece"]]]
     pairs = np.unique((reads << 32 | alignments["genome"])[is_stray])
     return alignments.compress(~is_stray), pairs & 0xFFFFFFFF
+
+
+def _holders(text: Bytes, genome: int, index: placing.GenomeIndex) -> list[int]:
+    """A thin sample's few reads may miss the part that a phage shares with its host."""
+    starts = np.arange(0, len(text), MAX_PIECE_BASES)
+    pieces = Sequences(text, starts, np.minimum(starts + MAX_PIECE_BASES, len(text)))
+    found = placing.align(pieces, np.full(len(starts), EDIT_COST), index)
+    is_linked = (found["score"] >= LINKING_SCORE * found["length"]) & (found["genome"] != genome)
+    counts = np.bincount(found["genome"][is_linked])
+    return list(np.flatnonzero(counts >= max(1, LINKED * len(starts))).tolist())
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -54,15 +54,18 @@ def decisive(gap: float, bases: Int64s) -> Floats:
     return np.maximum(_LEAST_MARGIN, gap * bases / 2)
 
 
-def carry(own: Track, fit: Divergence, carriers: Sequence[float]) -> bool:
-    """Could the islands of strains with so many reads have given them?"""
-    size, share = own.place_bases(), _CARRIED_OF_SMALL[fit.mean > _SAME_STRAIN]
-    most = min(
-        _CARRIED_SHARE * max(carriers, default=0),
-        CARRIED_PLACES,
-        own.length / size * share,
+def carry(own: Track, fit: Divergence, edits: Int64s, carriers: Sequence[float]) -> bool:
+    """Could the islands of strains with so many reads have given them? Each has so many `edits`.
+
+    A free phage's pieces are mixed with those of its prophages, so those that fit it well are also
+    judged by themselves.
+    """
+    size, most = own.place_bases(), min(_CARRIED_SHARE * max(carriers, default=0), CARRIED_PLACES)
+    tests = (own, fit.mean > _SAME_STRAIN), (own.only(edits < _SAME_STRAIN / 2 * own.bases), False)
+    return bool(carriers) and not any(
+        _exceeds(track.places(size), min(most, own.length / size * _CARRIED_OF_SMALL[is_unlike]))
+        for track, is_unlike in tests
     )
-    return bool(carriers) and not _exceeds(own.places(size), most)
 
 
 def explain(own: Track, fit: Divergence, relatives: Sequence[Relative]) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds.extension import EDIT_COST
 from genstore.pipelines.profiling import leaks
+from genstore.pipelines.profiling.aligning import LINKED, LINKING_SCORE
 from genstore.pipelines.profiling.candidates import Presence
 from genstore.pipelines.profiling.contest import Contest
 
@@ -19,9 +20,7 @@ _LEAST_PLACES = 5
 _COVERED = 0.5  # GTDB's aligned fraction for a species
 # If an accepted genome may carry the candidate, as a prophage: with few places, and with many.
 _CARRIED_COVERED = 0.85, 2 / 3
-# An accepted genome is related to a candidate if this share of the candidate's pieces align to
-# both, with this score for each base (about 91% identity); and closely if this share does.
-_LINKED, _LINKING_SCORE, _CLOSE = 0.01, 0.7, 0.5
+_CLOSE = 0.5  # the share of its pieces that align to a close relative too
 
 
 class Standing(NamedTuple):
@@ -70,7 +69,8 @@ def _standing(contest: Contest, genome: int) -> Standing:
     rows, is_linked, minor = rows[is_own][is_even], bool(close or carriers), None
     if is_linked:
         fit = contest.fit(rows) if len(rows) else None
-        if not fit or leaks.explain(even, fit, close) or leaks.carry(even, fit, carriers):
+        edits = contest.aligned.alignments["substitutions"][rows].astype(np.int64)
+        if not fit or leaks.explain(even, fit, close) or leaks.carry(even, fit, edits, carriers):
             return Standing(Presence.EXPLAINED, covered)
         if close and leaks.is_minor(even, contest.weights[rows], close):
             minor = rows, leaks.weight(even, close) / float(np.mean(~piles))
@@ -89,14 +89,19 @@ def _related(contest: Contest, genome: int) -> tuple[list[leaks.Relative], list[
     scores, rivals = contest.standing[contest.pieces[rows]], contest.rivals[contest.pieces[rows]]
     at, slots = np.nonzero(contest.is_accepted[rivals])
     others, own, tops = rivals[at, slots], contest.scores[rows], scores.max(axis=1)
-    links = np.bincount(others, own[at] >= _LINKING_SCORE * track.bases[at])
+    links = np.bincount(others, own[at] >= LINKING_SCORE * track.bases[at])
     close, carriers, is_best = [], [], own >= tops
-    for other in np.flatnonzero(links >= max(2, _LINKED * len(rows))).tolist():
+    linked = np.flatnonzero(links >= max(2, LINKED * len(rows))).tolist()
+    pieces_a_read = 1 / float(np.mean(track.bases / track.read_bases))
+    for other in contest.aligned.prophages.get(genome, []):
+        if contest.is_accepted[other] and other not in linked:
+            carriers.append(contest.accepted[other][0] / pieces_a_read)
+    for other in linked:
         both, (count, strain) = at[others == other], contest.accepted[other]
         theirs, weights = scores[both, slots[others == other]], contest.weights[rows[both]]
         shared = max(weights.sum() / count, is_best[both].sum() / max(1, is_best.sum()))
         if shared < _CLOSE or track.length < _CLOSE * contest.lengths[other]:
-            carriers.append(count * float(np.mean(track.bases / track.read_bases)))
+            carriers.append(count / pieces_a_read)
             continue
         margins, bases = (theirs - own[both]) / EDIT_COST, track.bases[both]
         gap = float(weights @ np.abs(margins) / (weights @ bases)) + 1e-9

@@ -17,7 +17,7 @@ from genstore.pipelines.profiling.presets import SPACING
 
 _UNTHINNED_BASES = 2**25  # each doubling of a sample past this allows one more halving
 _MOST_HALVINGS, _LEAST_COUNT = 4, 4
-_SMALL_GENOME_BASES = 500_000  # whose reads are too few to thin
+SMALL_GENOME_BASES = 500_000  # whose reads are too few to thin
 _SLOTS_PER_KMER, _MOST_SLOT_BITS = 16, 27
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
@@ -65,7 +65,7 @@ class Thinning:
             np.maximum.at(self._table, piece >> self._shift, (piece & 7).astype(np.uint8))
 
     def spare(self, genome: Bytes) -> None:
-        if len(genome) < _SMALL_GENOME_BASES:
+        if len(genome) < SMALL_GENOME_BASES:
             whole = Sequences(genome, np.array([0]), np.array([len(genome)]))
             self._table[_hashes(subsample(whole, self._k, SPACING).kmers) >> self._shift] = 0
 
