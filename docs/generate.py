@@ -13,10 +13,13 @@ from pathlib import Path
 import genstore as gs
 from genstore.config import Config
 from genstore.gpu.config import DEFAULT_GPUS, GPU_PRESETS, GpuConfig
+from genstore.ssd.presets import PRESETS
 from genstore.studies.reproduction import page
 from genstore.studies.sweeps import keys
+from genstore.system.assumptions import Assumption, of_config
 from genstore.system.design import Design
-from genstore.system.hosts import HostConfig
+from genstore.system.encodings import Encoding
+from genstore.system.hosts import HOSTS, HostConfig
 
 DOCS = Path(__file__).parent
 
@@ -25,13 +28,16 @@ SCORECARD = """\
 
 `genstore reproduce -o scorecard.csv --figures figures` or `gs.reproduce()` simulates every figure
 below from the parameters that its paper states, and redraws the papers' main plots. On two
-cores that takes under a minute, compiling included. `make docs` writes this page from it. No
-published result is an input, except to its own `fit` row.
+cores that takes about a minute. `make docs` writes this page from it. The
+[fitted parameters](#fitted-parameters) are the only inputs that come from published results. Two of
+them matter to many rows: the drive's DRAM, and the channels' arbitration. So the last column gives
+each row's error with MQSim's arbitration in its place.
 
 | kind | meaning |
 | --- | --- |
+| `arithmetic` | It adds up or divides stated figures, and tests no timing. |
 | `derived` | It follows from stated parameters, with nothing fitted to it. |
-| `fit` | It sets one parameter that the paper does not give, and so is no evidence. |
+| `fit` | It sets a parameter that the paper does not give, and so is no evidence. |
 | `predicted` | It follows once the `fit` rows are set. |
 | `open` | Published parameters do not lead to it. Its note says what would explain the error. |
 
@@ -54,15 +60,17 @@ KEYS = """\
 # Configuration keys
 
 Every key of `--set`, `settings=`, a TOML file and a sweep. `make docs` writes this page from the
-code. [Configuration](configuration.md) says how values are written. Numbers are above 0, unless
-their range says otherwise. Besides these, `drives` is the number of like drives, 1 by default.
+code. [Configuration](configuration.md) says how values are written, and [Verdicts](verdicts.md)
+what a basis and a plausible range are for. Numbers are above 0 unless said otherwise. Besides
+these, `drives` is the number of like drives, 1 by default.
 """
-# Each with the page that says what its keys mean, and where their defaults come from.
+# Each with its presets.
 CONFIGS = {
-    "The drive": (gs.SsdConfig(), "[The drive's page](drive.md#keys)"),
-    "The host": (HostConfig(), "[Configuration](configuration.md#keys)"),
-    "The GPUs": (GpuConfig(), "[The GPUs' page](gpus.md#keys)"),
-    "Accelerators": (gs.Unit("NAME"), "Each system's page"),
+    "The drive": (gs.SsdConfig(), {name: gs.SsdConfig.preset(name) for name in PRESETS}),
+    "The host": (HostConfig(), HOSTS),
+    "The GPUs": (GpuConfig(), GPU_PRESETS),
+    "Accelerators": (gs.Unit("NAME"), {}),
+    "Datasets": (Encoding(), {}),
 }
 UNITS = {"B": "bytes", "B/s": "bytes/s", "/s": "operations/s"}
 
@@ -81,7 +89,7 @@ HEADINGS = {
         *("pipelines", "programs", "jobs.block"),
         *("system.io_run", "system.interference", "studies.drives"),
     ),
-    "Runs, pipelines and jobs": ("system", "sim", "jobs"),
+    "Runs, pipelines and jobs": ("system", "sim", "jobs", "basis"),
     "The toolkit": ("kernels", "stages", "ssd", "testing"),
     "Plots": ("studies.plots", "studies.timeline"),
     "Errors": ("errors",),
@@ -163,15 +171,41 @@ class _Default:
 
 def key_tables() -> str:
     parts = [KEYS]
-    for heading, (config, source) in CONFIGS.items():
+    for heading, (config, presets) in CONFIGS.items():
+        stated = {each.key: each for each in of_config(config)}
         rows = [_key_row(config, field) for field in dataclasses.fields(config)]
         if isinstance(config, GpuConfig):
             rows.insert(0, ["`gpu.preset`", "", _listed(GPU_PRESETS), f"`{DEFAULT_GPUS}`"])
+        header = ["key", "unit", "takes", "default"]
         if isinstance(config, gs.Unit):  # whose name cannot change
             rows = [[*row[:3], "the pipeline's"] for row in rows[1:]]
-        table = page.table(["key", "unit", "takes", "default"], rows)
-        parts.append(f"## {heading}\n\n{source} has their sources.\n\n{table}\n")
+        if presets:
+            header += ["plausible", "basis"]
+            rows = [row + _basis(stated.get(row[0].strip("`"))) for row in rows]
+        parts.append(f"## {heading}\n\n{page.table(header, rows)}\n")
+        if presets:
+            parts.append(f"Where its presets differ:\n\n{_changes(stated, presets)}\n")
     return "\n".join(parts)
+
+
+def _basis(each: Assumption | None) -> list[str]:
+    if each is None:
+        return ["", ""]
+    ends = " to ".join(keys.shown(each.key, end) for end in each.row[-2:] if each.others)
+    return [ends, f"{each.basis.kind}: {each.basis.source}"]
+
+
+def _changes(usual: dict[str, Assumption], presets: dict[str, Config]) -> str:
+    owners: dict[Assumption, list[str]] = {}
+    for name, preset in presets.items():
+        for each in of_config(preset):
+            if each.key not in usual or each.value != usual[each.key].value:
+                owners.setdefault(each, []).append(name)
+    rows = (
+        [f"`{each.key}`", _listed(names), keys.shown(each.key, each.value), *_basis(each)]
+        for each, names in sorted(owners.items(), key=lambda item: item[0].key)
+    )
+    return page.table(["key", "presets", "value", "plausible", "basis"], rows)
 
 
 def _key_row(config: Config, field: dataclasses.Field) -> list[str]:

@@ -7,6 +7,7 @@ from . import (
     testing as testing,
 )
 from ._version import __version__ as __version__
+from .basis import Basis as Basis
 from .errors import (
     CapacityError as CapacityError,
     ConfigError as ConfigError,
@@ -57,6 +58,7 @@ from .programs.program import Program as Program, program as program
 from .programs.session import ProgramResult as ProgramResult
 from .sim.collective import Collective as Collective
 from .sim.graph import Stage as Stage, Store as Store
+from .sim.law import Law as Law
 from .sim.unit import Unit as Unit
 from .sim.work import Work as Work
 from .ssd.config import SsdConfig as SsdConfig
@@ -84,11 +86,13 @@ from .studies.plots.sweeps import (
     plot_pareto as plot_pareto,
     plot_sweep as plot_sweep,
 )
+from .studies.plots.tornado import plot_sensitivity as plot_sensitivity
 from .studies.read_simulator import simulate_reads as simulate_reads
 from .studies.reproduction.scorecard import reproduce as reproduce
 from .studies.selftest import selftest as selftest
 from .studies.sweeps.api import sweep as sweep
 from .studies.timeline import plot_timeline as plot_timeline, save_timeline as save_timeline
+from .studies.uncertainty import sensitivity as sensitivity
 from .studies.validation import validate as validate
 from .system.config import SystemConfig as SystemConfig
 from .system.explanation import Explanation as Explanation

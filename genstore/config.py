@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from genstore import quantities
+from genstore.basis import Basis, Stated, bases_of
 from genstore.errors import ConfigError, choose, unknown
 
 _SWITCH = dict.fromkeys(("true", "on", "yes", "1", "1.0"), True)
@@ -17,12 +18,13 @@ def own_name(policy: object) -> str:
     return _OWN + getattr(policy, "__name__", type(policy).__name__)
 
 
-def option(default: Any, **limits: Any) -> Any:
+def option(default: Any, basis: Basis | None = None, **limits: Any) -> Any:
     """A field with limits: `least=`, `most=`, `choices=`, or `zero=True` where 0 makes sense.
 
-    With `own=True`, a function of the user's may stand in for the choices.
+    With `own=True`, a function of the user's may stand in for the choices. `basis` is the
+    default's.
     """
-    return dataclasses.field(default=default, metadata=limits)
+    return dataclasses.field(default=default, metadata=limits | {"basis": basis})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +32,16 @@ class Config:
     """Numbers are positive unless their field says otherwise, and may be given as text."""
 
     section: ClassVar[str]
+    __slots__ = ("_bases",)  # so that `vars` has the keys alone
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            checked = _check(f"{self._prefix}.{field.name}", field, getattr(self, field.name))
-            object.__setattr__(self, field.name, checked)
         values = vars(self)
+        bases = bases_of(values.items())
+        for field in dataclasses.fields(self):
+            values[field.name] = _check(f"{self._prefix}.{field.name}", field, values[field.name])
+            if field.metadata.get("basis") and values[field.name] == field.default:
+                bases.setdefault(field.name, field.metadata["basis"])
+        object.__setattr__(self, "_bases", bases)
         for key in values:
             if key.endswith("idle_watts") and values[key] > values[key.replace("idle", "active")]:
                 raise ConfigError(f"{self._prefix}.{key} is above the active power beside it")
@@ -44,9 +50,31 @@ class Config:
     def _prefix(self) -> str:
         return self.section
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self._stated().values())
+
+    def _entries(self) -> dict[str, tuple[Any, Basis | None]]:
+        """Each key's value and basis, with a table of rates taken apart."""
+        entries: dict[str, tuple[Any, Basis | None]] = {}
+        for key, value in vars(self).items():
+            if key.endswith("rates"):
+                rates = value.items()
+                entries |= {f"{key}.{op}": (r, getattr(r, "basis", None)) for op, r in rates}
+            else:
+                entries[key] = value, self._bases.get(key)  # type: ignore[attr-defined]
+        return entries
+
+    def _stated(self) -> dict[str, Any]:
+        """Each key's value, which carries its basis if it is a number."""
+        bases: Mapping[str, Basis] = self._bases  # type: ignore[attr-defined]
+        values = ((field.name, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {
+            k: bases[k].of(v) if k in bases and type(v) in (int, float) else v for k, v in values
+        }
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some keys changed. `rates.NAME` changes one entry of a table of rates."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fields = self._stated()
         for key, value in changes.items():
             table, _, entry = key.partition(".")
             if entry and table.endswith("rates") and table in fields:
@@ -89,4 +117,5 @@ def checked_rates(key: str, rates: object) -> dict[str, float]:
     """A table of operations a second, by the operation's name."""
     if not isinstance(rates, Mapping):
         raise ConfigError(f"{key} is a table of operations a second; set {key}.NAME")
-    return {op: quantities.positive(f"{key}.{op}", rate, "_per_s") for op, rate in rates.items()}
+    plain = {op: quantities.positive(f"{key}.{op}", rate, "_per_s") for op, rate in rates.items()}
+    return plain | {op: rate for op, rate in rates.items() if isinstance(rate, Stated)}

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from nbclient import NotebookClient
 
 from genstore.studies.plots import style
+from genstore.studies.uncertainty import Study
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 TOUR, *OTHERS = sorted(FOLDER.glob("*.ipynb"), key=lambda path: int(path.name.split("-")[0]))
@@ -44,6 +45,8 @@ def test_the_tour_shows_each_plot_once_in_jupyter():
 def test_a_notebook_runs(path, monkeypatch):
     """In this process, which has loaded the kernels and simulated the papers already."""
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+    drawn = Study.drawn  # a few draws show as much here as many
+    monkeypatch.setattr(Study, "drawn", lambda study, _, seed: drawn(study, 2, seed))
     shell, cells = InteractiveShell(), code(nbformat.read(path, 4))
     for cell in cells:
         outcome = shell.run_cell(cell.source)

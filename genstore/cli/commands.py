@@ -9,6 +9,7 @@ from typing import Any
 import genstore
 
 Options = dict[str, Any]
+_MOST_ASSUMPTIONS = 8
 
 
 def say(text: object) -> None:
@@ -55,14 +56,39 @@ def simulate(function: Callable[..., "genstore.Run"], options: Options) -> "gens
     from genstore.studies import timeline
 
     started, compare = time.perf_counter(), options.pop("compare", False)
+    is_studied = options.pop("sensitivity", False)
     with job_outputs(shared=True) as outputs:
         if path := options.pop("timeline", None):
             suffix, output = timeline.format_of(path), outputs.open(path)
         run = function(**options)
         if path:
             output.write(timeline.rendered(run, suffix))
-    say_timed(f"{run}\n{_comparison(run)}" if compare else str(run), started)
+    parts = [str(run), *([_comparison(run)] if compare else ())]
+    say_timed("\n".join([*parts, _sensitivity(run)] if is_studied else parts), started)
     return run
+
+
+def _sensitivity(run: "genstore.Run") -> str:
+    from genstore.quantities import show
+    from genstore.studies.sweeps.keys import shown
+
+    table = genstore.sensitivity(run)
+    rows = [["", "basis", "range", "speed-up", "energy"]] + [
+        [
+            row["key"],
+            row["basis"],
+            " to ".join(shown(row["key"], row[end]) for end in ("low", "high")),
+            f"{row['speed_up_at_low']:.2f}x to {row['speed_up_at_high']:.2f}x",
+            f"{show(row['joules_at_low'], 'J')} to {show(row['joules_at_high'], 'J')}",
+        ]
+        for _, row in table.dropna().head(_MOST_ASSUMPTIONS).iterrows()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    (_, low, high), (_, least, most) = table.attrs["speed_up"], table.attrs["joules"]
+    drawn = f"{low:.2f}x to {high:.2f}x, and {show(least, 'J')} to {show(most, 'J')}"
+    lines.append(f"with all {len(table)} drawn at once, 90% lie in {drawn}")
+    return "\n    ".join(["  The weightiest assumptions, simulated", *lines])
 
 
 def _comparison(run: "genstore.Run") -> str:

@@ -68,6 +68,9 @@ def add_interleaved(command: argparse.ArgumentParser) -> None:
 def add_simulating(command: argparse.ArgumentParser) -> None:
     add = adder(command, "more about the run")
     add("--compare", "show the same work in every placement", action="store_true")
+    add(
+        "--sensitivity", "rank the assumptions by their effect, with intervals", action="store_true"
+    )
     add("--report RUN.json", "save the figures and the trace")
     add("--timeline FILE", "a plot (.png, .svg, .pdf) or a Chrome trace (.json)")
     add_system(command)

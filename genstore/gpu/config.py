@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from genstore.basis import assumed, fitted, measured, published
 from genstore.config import Config, option
 from genstore.gpu.topology import Topology, parse
 from genstore.sim.collective import STRATEGIES
@@ -17,32 +18,40 @@ _ALTERNATIVE = (
     "0-1:1 0-2:1 0-3:2 0-4:2 1-2:2 1-3:1 1-5:2 2-3:1 2-6:2 3-7:2 4-5:1 4-6:1 4-7:2 5-6:2 5-7:1 "
     "6-7:1"
 )
-_V100_MEMORY_BYTES_PER_S = 900e9  # thesis 4.1
+_V100_MEMORY_BYTES_PER_S = 900e9
+_THESIS, _DATA_SHEET = published("thesis 4.1"), published("NVIDIA's data sheet")
+_IDLE = assumed("usual for a card with no work", 0.7, 1.5)
+_LIKE_MEMORY = assumed("kernels that sort and hash are as fast as the memory", 0.7, 1.4)
 
 
 @dataclass(frozen=True)
 class GpuConfig(Config):
-    """The defaults are the thesis's DGX-1. `docs/gpus.md` gives each key's source."""
+    """The defaults are the thesis's DGX-1."""
 
     section = "gpu"
 
     name: str = "V100"
     topology: str = _DGX_1
     # A pipeline brings the rates of a V100. This GPU reaches `speed` times those, or `rates`.
-    speed: float = 1.0
+    speed: float = option(1.0, _THESIS)
     rates: Mapping[str, float] = field(default_factory=dict, hash=False)
-    memory_bytes: int = 32 * 2**30
-    memory_bytes_per_s: float = _V100_MEMORY_BYTES_PER_S
-    memory_access_bytes: int = 32  # a sector
-    nvlink_bytes_per_s: float = 24.2e9  # one link, one way, as Gossip's authors measured it
-    pcie_bytes_per_s: float = 13e9  # fitted to their direct plans
-    gpus_per_pcie_switch: int = 2
-    launch_s: float = option(7e-6, zero=True)  # fitted to their smallest collectives
-    buffer_bytes: int = 16 * 2**20  # each of the two at either end of an edge; assumed
+    memory_bytes: int = option(32 * 2**30, _THESIS)
+    memory_bytes_per_s: float = option(_V100_MEMORY_BYTES_PER_S, _THESIS)
+    memory_access_bytes: int = option(32, _DATA_SHEET)  # a sector
+    memory_accesses_per_s: float = option(4.3e9, measured("WarpCore's lookups on a GV100", 1, 2))
+    nvlink_bytes_per_s: float = option(
+        24.2e9, measured("one link, by Gossip's authors", 0.95, 1.03)
+    )
+    pcie_bytes_per_s: float = option(13e9, fitted("Gossip's direct plans", 0.85, 1.15))
+    gpus_per_pcie_switch: int = option(2, assumed("as in a DGX-1", 1, 1))
+    # Whether a drive's data reaches a GPU without passing through the host's DRAM.
+    direct_storage: bool = option(False, assumed("the thesis's machines lack it", 1, 1))
+    launch_s: float = option(7e-6, fitted("Gossip's smallest collectives", 0.6, 1.6), zero=True)
+    buffer_bytes: int = option(16 * 2**20, assumed("each of two at either end of an edge"))
     strategy: str = option("recorded", choices=["recorded", *STRATEGIES])
     planning_s: float = option(20.0, zero=True)
-    active_watts: float = option(300.0, zero=True)  # the board's limit
-    idle_watts: float = option(45.0, zero=True)  # assumed
+    active_watts: float = option(300.0, _DATA_SHEET.but(low=0.6), zero=True)  # the board's limit
+    idle_watts: float = option(45.0, _IDLE, zero=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,12 +65,14 @@ class GpuConfig(Config):
         return self.links.first(gpus)
 
 
-def _with_memory(bytes_per_s: float) -> dict[str, float]:
-    """Kernels that sort and hash are taken to be as fast as the memory."""
-    return {"memory_bytes_per_s": bytes_per_s, "speed": bytes_per_s / _V100_MEMORY_BYTES_PER_S}
+def _with_memory(nbytes: int, bytes_per_s: float) -> dict[str, float]:
+    speed = bytes_per_s / _V100_MEMORY_BYTES_PER_S
+    rates = {"speed": speed, "memory_accesses_per_s": speed * GpuConfig.memory_accesses_per_s}
+    memory = {"memory_bytes": nbytes, "memory_bytes_per_s": bytes_per_s}
+    return _DATA_SHEET.each(memory) | _LIKE_MEMORY.each(rates)
 
 
-P100_NVLINK_BYTES_PER_S = 19.0e9  # fitted to the scatter of thesis 4.7.2; 20e9 on the wire
+P100_NVLINK_BYTES_PER_S = fitted("the scatter of thesis 4.7.2", 0.95, 1.05).of(19.0e9)
 
 DEFAULT_GPUS = "dgx-1"
 GPU_PRESETS = {
@@ -69,18 +80,18 @@ GPU_PRESETS = {
     "dgx-1-quad": GpuConfig(topology=str(parse(_DGX_1).first(4))),
     "dgx-1-alternative": GpuConfig(topology=_ALTERNATIVE),
     "p100-quad": GpuConfig("P100", "0-1:1 0-2:1 0-3:2 1-2:2 1-3:1 2-3:1").replace(
-        **_with_memory(732e9),
-        memory_bytes="16 GiB",
+        **_with_memory(16 * 2**30, 732e9),
         nvlink_bytes_per_s=P100_NVLINK_BYTES_PER_S,
-        idle_watts=35,
+        idle_watts=_IDLE.of(35),
     ),
     "dgx-h100": GpuConfig("H100", " ".join(f"{gpu}-switch:18" for gpu in range(8))).replace(
-        **_with_memory(3350e9),
-        memory_bytes="80 GiB",
-        nvlink_bytes_per_s=376e9 / 18,  # p2pBandwidthLatencyTest on an HGX H100
-        pcie_bytes_per_s=52e9,  # two generations on, each twice as fast
-        gpus_per_pcie_switch=1,
-        active_watts=700,
-        idle_watts=70,
+        **_with_memory(80 * 2**30, 3350e9),
+        nvlink_bytes_per_s=measured("p2pBandwidthLatencyTest on an HGX H100", 0.9, 1.1).of(
+            376e9 / 18
+        ),
+        pcie_bytes_per_s=assumed("two generations on, each twice as fast", 0.85, 1.15).of(52e9),
+        gpus_per_pcie_switch=_DATA_SHEET.of(1),
+        active_watts=_DATA_SHEET.but(low=0.6).of(700),
+        idle_watts=_IDLE.of(70),
     ),
 }

@@ -25,7 +25,10 @@ class Fabric:
         self._env = env
         self.cores = [Station(env) for _ in range(gpus)]
         memory = config.memory_bytes, config.memory_bytes_per_s, config.memory_access_bytes
-        self.memories = [Memory(env, "gpu.memory_bytes", *memory) for _ in range(gpus)]
+        self.memories = [
+            Memory(env, "gpu.memory_bytes", *memory, config.memory_accesses_per_s)
+            for _ in range(gpus)
+        ]
         widths = {
             connection: self.topology.links[a][b]
             for a, b in self.topology.neighbours

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Batch = tuple[Records, ...]  # one for each mate; a pair is never split between batches
 Files = PathLike | Sequence[PathLike]
 
+_LEAST_RATIO = 1.05  # a last line gets an end
 _HINT = (
     "; give pairs and single reads apart, or take every read singly with --no-interleaved "
     "(interleaved=False)"
@@ -71,7 +72,7 @@ class Sample:
         self.name = " and ".join(map(display_name, self.paths))
         _check_files(self._sides, interleaved)
         self.mates = 2 if interleaved else len(self._sides)
-        self.fragments = self._read_bytes = 0
+        self.fragments = self._read_bytes = self._text_bytes = 0
         self.headers: dict[str, list[str]] = {}
         self._progress, self._interleaved = progress, interleaved
         self._bar: tqdm[NoReturn] | None = None
@@ -99,6 +100,12 @@ class Sample:
             yield self._next
             self._next = next(self._batches, None)
         self._bar.close()
+
+    @property
+    def ratio(self) -> float:
+        """The bytes of text for each one read so far, or 0 if the files are not compressed."""
+        ratio = self._text_bytes / max(1, self._read_bytes)
+        return ratio if ratio > _LEAST_RATIO else 0.0
 
     @property
     def is_empty(self) -> bool:
@@ -137,6 +144,7 @@ class Sample:
                             formats[False], f"this is FASTA, but {formats[True]} is FASTQ"
                         )
                     self.fragments += len(batch[0].starts)
+                    self._text_bytes += sum(int(mate.sizes.sum()) for mate in batch)
                     yield batch
 
     def _find_mates(self, reader: FastxReader) -> None:

@@ -64,6 +64,7 @@ class Job:
         self.arguments, self._gpus = {**USUAL, **arguments}, gpus
         self.progress: bool | None = self.arguments["progress"]
         self._stack = ExitStack()
+        self._first_sample: Sample | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -120,6 +121,7 @@ class Job:
     ) -> Sample:
         """Open reads as `filter_reads` takes them. Its `batches()` have a set of records a mate."""
         sample = self.enter(Sample(reads, reads2, interleaved, self.progress))
+        self._first_sample = self._first_sample or sample
         if sample.is_empty:
             warn(f"{sample.name} holds no reads")
         return sample
@@ -152,4 +154,8 @@ class Job:
 
     def run(self, *pipelines: Design) -> Sequence[Run]:
         """Run pipelines side by side on the simulated machine."""
-        return launch.launch(pipelines, self.system, self.placement, self.workers.map)
+
+        def ratio() -> float:
+            return self._first_sample.ratio if self._first_sample else 0.0
+
+        return launch.launch(pipelines, self.system, self.placement, self.workers.map, ratio)

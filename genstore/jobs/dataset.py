@@ -23,12 +23,14 @@ class Dataset(Scanned):
         *,
         interleaved: bool | None = None,
         name: str = "reads",
+        encoding: str = "plain",
+        ratio: float = 0.0,
     ) -> Self:
         """The reads of any files that `filter_reads` takes, in batches of `Reads` or of `Pairs`.
 
         Unless they come from a pipe, any number of pipelines can scan them.
         """
-        return cls(name, ReadFiles(reads, reads2, interleaved))
+        return cls(name, ReadFiles(reads, reads2, interleaved), encoding=encoding, ratio=ratio)
 
     def __iter__(self) -> Iterator[Reads | Pairs]:
         """Its batches without their sizes, for work outside a pipeline."""
@@ -46,6 +48,7 @@ class ReadFiles:
             warn(f"{sample.name} holds no reads")
         self._piped = [] if all(map(is_file, sample.paths)) else [sample]
         self._sides = []
+        self.ratio = 0.0  # as `Sample.ratio`, once it has been scanned
         if not self._piped:
             sample.__exit__()
             self._sides = [[Path(p).absolute() for p in listed(s)] or None for s in (reads, reads2)]
@@ -63,3 +66,4 @@ class ReadFiles:
     def __iter__(self) -> Iterator[tuple[Reads | Pairs, int]]:
         with self.opened() as sample:
             yield from ((batch, batch.nbytes) for batch in map(batch_of, sample.batches()))
+            self.ratio = sample.ratio

@@ -28,10 +28,10 @@ from genstore.system.run import Run
 T = TypeVar("T")
 Shares = list[Buffer]  # one on each GPU
 
-INSERTED = Operation("inserts", stages.RANDOM_WRITES_PER_S, 4e6, 1)
-LOOKED_UP = Operation("lookups", stages.RANDOM_READS_PER_S, 2.5e6, 3)
+INSERTED = Operation.random("inserts", stages.RANDOM_WRITES_PER_S, 4e6, 1)
+LOOKED_UP = Operation.random("lookups", stages.RANDOM_READS_PER_S, 2.5e6, 3)
 # Undoing a stable split is a merge of streams: a place, a count, an offset, and the value twice.
-ORDERED = Operation("values_ordered", stages.V100_BYTES_PER_S / (4 + 4 + 8 + 8), 20e6, 3)
+ORDERED = Operation.streaming("values_ordered", 4 + 4 + 8 + 8, 20e6, 3)
 _OPERATIONS = stages.SPLIT, INSERTED, LOOKED_UP, ORDERED
 _SPLIT, _SEND, _INSERT = "multisplit", "all-to-all", "insert"
 _LOOK_UP, _ANSWER, _ORDER = "look up", "all-to-all back", "restore order"

@@ -37,7 +37,8 @@ class Accounts:
 
     host_rates: dict[str, float] = field(default_factory=dict)
     setup_ops: dict[str, int] = field(default_factory=dict)
-    scales_with: dict[str, str] = field(default_factory=dict)
+    prepared: dict[str, str] = field(default_factory=dict)
+    scales_with: dict[str, Any] = field(default_factory=dict)
     sizes: dict[str, int] = field(default_factory=dict)
 
 

@@ -5,7 +5,7 @@ writing:   host -> | link | -> module -> ... -> module -> flash
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,7 @@ class Session:
         )
 
     def pipeline(self, last: Stage, result: Callable[[], Any] | None = None) -> Pipeline:
-        return Pipeline(self.name, [last], result=result, **asdict(self.accounts))
+        return Pipeline(self.name, [last], result=result, **vars(self.accounts))
 
     def _through(self, sources: Sequence[Dataset | Stage]) -> Stage:
         for instance in self._instances:

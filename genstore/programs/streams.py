@@ -94,7 +94,7 @@ class FileStream(Tenant):
         units = {name: changes for name, changes in config.units.items() if name in own}
         result = ProgramResult(None, self.session.bytes_out)
         record = Record(
-            replace(trace, sizes=accounts.sizes),
+            replace(trace, sizes=accounts.sizes, prepared=accounts.prepared),
             None,
             replace(config, units=units, set_rates=()),
             "storage",

@@ -7,17 +7,19 @@ from typing import Any
 from genstore.errors import ConfigError, unknown
 from genstore.sim.trace import Node, Trace
 
+_AGREEING = ("host_rates", "gpu_rates", "scales_with")
+
 
 def chained(first: Trace, second: Trace, streams: Mapping[str, str]) -> Trace:
     """As `Pipeline.then` describes it. Sizes of one name are one size."""
     merged: dict[str, Any] = {}
-    for table in ("host_rates", "gpu_rates", "setup_ops", "scales_with", "sizes"):
+    for table in (*_AGREEING, "setup_ops", "sizes", "prepared", "encodings"):
         one, two = getattr(first, table), getattr(second, table)
         merged[table] = {**one, **two}
         for key in one.keys() & two.keys():
             if table == "setup_ops":
                 merged[table][key] += one[key]
-            elif table != "sizes" and one[key] != two[key]:
+            elif table in _AGREEING and one[key] != two[key]:
                 raise ConfigError(f"the pipelines' {table} differ for {key!r}: name them apart")
     early, late = [list(filter(None, trace.rounds)) for trace in (first, second)]
     if streams:
@@ -26,6 +28,9 @@ def chained(first: Trace, second: Trace, streams: Mapping[str, str]) -> Trace:
         steps = {n.step or n.name: f"{n.step or n.name} ({first.name})" for n in first.nodes}
         laws = first.scales_with
         merged["scales_with"] |= {new: laws[old] for old, new in steps.items() if old in laws}
+        for node in first.nodes:  # or a step of the second with this name would take its law
+            if not (node.is_dataset or node.step or node.name in second.scales_with):
+                merged["scales_with"].pop(node.name, None)
         labelled = ([replace(n, step=steps[n.step or n.name]) for n in nodes] for nodes in early)
         rounds = [*labelled, *late]
     name, gpus = f"{first.name}, then {second.name}", max(first.gpus, second.gpus)

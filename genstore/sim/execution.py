@@ -239,4 +239,5 @@ def _describe(node: Scanned | Stage, log: WorkLog) -> Node:
         working_bytes=counted("working_bytes", node.working_bytes),
         step=node.step,
         overflow=overflow,
+        is_stated=not callable(node.kernel),
     )

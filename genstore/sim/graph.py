@@ -20,12 +20,17 @@ class Scanned:
         overflow: For data that host stages keep in their DRAM. With "spill" it lies there since an
             earlier round, and only what does not fit is scanned. With "chunks" it is a barrier,
             and the round is repeated for each chunk of it that fits.
+        encoding, ratio: How it is stored: "plain", "gzip" or "codec", and with how many plain bytes
+            for each one. Its batches' sizes are plain all the same. A stage named "decode" is
+            added.
     """
 
     name: str
     batches: Iterable[tuple[Any, int]] | int | str
     _: KW_ONLY
     overflow: str = ""
+    encoding: str = "plain"
+    ratio: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)

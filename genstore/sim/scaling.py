@@ -1,9 +1,9 @@
 """Stretching a trace to other sizes.
 
-A size is a name such as "reads" or "index". Every count in a trace is proportional to one size,
-or to none. By default a dataset or table is a size of its own, and a stage's work goes with its
-first input. `Trace.scales_with` overrides that for any dataset, table, stage, step,
-collective or operation, and for a stage's state as "NAME state".
+A size is a name such as "reads" or "index". By default a dataset or table is a size of its own, and
+a stage's work is proportional to its first input. `Trace.scales_with` gives another size, or a
+`Law`, for any dataset, table, stage, step, collective or operation. One count of one stage or step
+is named as in "NAME state", "NAME lookups" or "NAME OPERATION".
 """
 
 import re
@@ -15,8 +15,9 @@ from itertools import accumulate, pairwise
 
 from genstore import quantities
 from genstore.errors import ConfigError, unknown
+from genstore.sim.law import Law
 from genstore.sim.trace import Node, Trace
-from genstore.sim.work import SUMMED, Work
+from genstore.sim.work import SUMMED, Work, total
 
 Scale = Mapping[str, int | float | str]
 Factors = Mapping[str, Fraction]
@@ -28,7 +29,8 @@ def sizes(trace: Trace) -> dict[str, int]:
     """The bytes of each size: as declared, or else those of the datasets and tables in it."""
     totals: Counter[str] = Counter()
     for name, nbytes in trace.stored_bytes.items():
-        totals[trace.scales_with.get(name, name)] += nbytes
+        if isinstance(size := trace.scales_with.get(name, name), str):
+            totals[size] += nbytes
     return dict(totals) | dict(trace.sizes)
 
 
@@ -56,10 +58,19 @@ def factors(trace: Trace, scale: Scale) -> Factors:
 
 
 def stretched(trace: Trace, by: Factors) -> Trace:
+    stages = {node.name: node for node in reversed(trace.nodes) if not node.is_dataset}
+    named = {name: by.get(_size_behind(name, stages, trace), Fraction(1)) for name in stages}
+    named |= {name: by.get(name, Fraction(1)) for name in [*sizes(trace), *by]}
+    multiples = {
+        name: law.multiple(named) if isinstance(law, Law) else named.get(law, Fraction(1))
+        for name, law in trace.scales_with.items()
+    }
+
     def factor(name: str, default: Fraction = Fraction(1)) -> Fraction:
-        return (
-            by.get(trace.scales_with[name], Fraction(1)) if name in trace.scales_with else default
-        )
+        return multiples.get(name, default)
+
+    def within(node: Node, count: str, default: Fraction) -> Fraction:
+        return factor(f"{node.name} {count}", factor(f"{node.step} {count}", default))
 
     def stored(name: str) -> Fraction:
         return factor(name, by.get(name, Fraction(1)))
@@ -68,21 +79,28 @@ def stretched(trace: Trace, by: Factors) -> Trace:
         own: dict[str, Fraction] = {}
         for node in nodes:
             first = [own[source] for source in (*node.inputs, *node.barriers)] or [Fraction(1)]
-            mine = own[node.name] = (
+            own[node.name] = (
                 stored(node.name)
                 if node.is_dataset
                 else factor(node.name, factor(node.step, first[0]))
             )
+        batches = int(max(own.values(), default=1))
+        for node in nodes:
+            mine = own[node.name]
             if node.collective is not None:
                 nbytes = [[int(n * mine) for n in row] for row in node.collective.nbytes]
                 yield replace(node, collective=replace(node.collective, nbytes=nbytes))
                 continue
-            work = list(node.work)
+            work = averaged(node, batches)
             names = dict.fromkeys(op for segment in work for op in segment.ops)
-            ops = {op: times([w.ops.get(op, 0) for w in work], factor(op, mine)) for op in names}
+            ops = {op: [w.ops.get(op, 0) for w in work] for op in names}
+            ops = {op: times(n, within(node, op, factor(op, mine))) for op, n in ops.items()}
             ins = [times([w.bytes_in[i] for w in work], own[s]) for i, s in enumerate(node.inputs)]
-            counts = {name: times([getattr(w, name) for w in work], mine) for name in SUMMED}
-            growth = factor(f"{node.name} state", mine)
+            counts = {name: [getattr(w, name) for w in work] for name in SUMMED}
+            # Its readers take in what it gives, so that follows the stage's own law.
+            laws = {name: within(node, name, mine) for name in SUMMED} | {"bytes_out": mine}
+            counts = {name: times(n, laws[name]) for name, n in counts.items()}
+            growth = within(node, "state", mine)
             segments = tuple(
                 Work(
                     ops={op: n[i] for op, n in ops.items()},
@@ -106,6 +124,33 @@ def stretched(trace: Trace, by: Factors) -> Trace:
         sizes={name: int(nbytes * by.get(name, 1)) for name, nbytes in trace.sizes.items()},
         projected=True,
     )
+
+
+def _size_behind(name: str, stages: Mapping[str, Node], trace: Trace) -> str:
+    """The size that a stage grows with, found by following first inputs."""
+    for _ in range(len(stages) + 1):
+        if isinstance(size := trace.scales_with.get(name), str):
+            return size
+        name = stages[name].inputs[0] if name in stages and stages[name].inputs else name
+    return name
+
+
+def averaged(node: Node, count: int) -> list[Work]:
+    """Its segments, joined in runs of `count`.
+
+    A stretched segment stands for that many batches, so it must vary as little as their mean does.
+    Else a small sample's noise would become long phases that no buffer evens out. What a stage does
+    before its first input or after its last is a true phase, and is joined apart.
+    """
+    work = list(node.work)
+    if count < 2 or node.is_stated:
+        return work
+    drawing = [i for i, segment in enumerate(work) if any(segment.bytes_in)] or [0, len(work) - 1]
+    phases = pairwise([0, drawing[0], drawing[-1] + 1, len(work)])
+    runs = (
+        work[i : min(i + count, end)] for start, end in phases for i in range(start, end, count)
+    )
+    return list(map(total, runs))
 
 
 def times(counts: list[int], factor: Fraction) -> list[int]:

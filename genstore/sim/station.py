@@ -72,22 +72,41 @@ class Bus(Station):
 
 
 class Memory(Bus):
-    """DRAM: one bus for reads and writes, and a capacity that named structures take from."""
+    """DRAM: one bus for reads and writes, and a capacity that named structures take from.
+
+    Args:
+        burst_bytes: The least that one access moves.
+        accesses_per_s: The limit on random accesses, each of which opens a row.
+    """
 
     def __init__(
-        self, env: simpy.Environment, key: str, capacity: int, bytes_per_s: float, access: int
+        self,
+        env: simpy.Environment,
+        key: str,
+        capacity: int,
+        bytes_per_s: float,
+        burst_bytes: int,
+        accesses_per_s: float,
     ) -> None:
         super().__init__(env, bytes_per_s)
-        self._key, self._capacity, self._access_bytes = key, capacity, access
+        self._key, self._capacity = key, capacity
+        self._burst_bytes, self._accesses_per_s = burst_bytes, accesses_per_s
         self._held: dict[str, int] = {}
 
     @property
     def free_bytes(self) -> int:
         return self._capacity - sum(self._held.values())
 
-    def lookup_bytes(self, lookups: int, nbytes: int) -> int:
-        """The traffic of random accesses, each of which moves at least one burst."""
-        return max(nbytes, lookups * self._access_bytes)
+    def lookup_cost(self, lookups: int, nbytes: int) -> tuple[float, int]:
+        """The seconds and the traffic of random accesses that fetch `nbytes` in all."""
+        moved = max(nbytes, lookups * self._burst_bytes)
+        return max(moved / self.bytes_per_s, lookups / self._accesses_per_s), moved
+
+    def lookup_limits(self, lookups: int) -> dict[str, float]:
+        """The least seconds that each of its two keys for random accesses allows."""
+        stem, bursts_s = self._key.removesuffix("bytes"), self._burst_bytes / self.bytes_per_s
+        each = {"access_bytes": bursts_s, "accesses_per_s": 1 / self._accesses_per_s}
+        return {stem + key: lookups * seconds for key, seconds in each.items()}
 
     def allocate(self, name: str, nbytes: int | str) -> None:
         """Give `name` this many bytes, in place of those that it had."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from genstore.sim.collective import Collective
+from genstore.sim.law import Law
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
 
@@ -34,6 +35,7 @@ class Node:
     collective: Collective | None = None
     overflow: str = ""  # see system/overflow.py
     on_flash: Mapping[str, int] = field(default_factory=dict)
+    is_stated: bool = False  # its segments are phases, and no sample
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ class Trace:
     rounds: Iterable[Sequence[Node]]
     host_rates: Mapping[str, float] = field(default_factory=dict)
     setup_ops: Mapping[str, int] = field(default_factory=dict)
-    scales_with: Mapping[str, str] = field(default_factory=dict)
+    scales_with: Mapping[str, str | Law] = field(default_factory=dict)
     sizes: Mapping[str, int] = field(default_factory=dict)
     projected: bool = False
     gpus: int = 0
     gpu_rates: Mapping[str, float] = field(default_factory=dict)
     requests: Mapping[str, Any] | None = None
+    prepared: Mapping[str, str] = field(default_factory=dict)
+    encodings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # system/encodings.py
 
     @property
     def nodes(self) -> list[Node]:
@@ -79,7 +83,8 @@ class Trace:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Trace":
         rounds = tuple(tuple(map(_node_from_json, nodes)) for nodes in data["rounds"])
-        return cls(**{**data, "rounds": rounds})
+        laws = {k: v if isinstance(v, str) else Law(**v) for k, v in data["scales_with"].items()}
+        return cls(**{**data, "rounds": rounds, "scales_with": laws})
 
 
 def _node_from_json(data: Mapping[str, Any]) -> Node:

@@ -10,6 +10,7 @@ from genstore.config import Config, option
 class Site(enum.IntEnum):
     """Where hardware sits, from the flash array outwards."""
 
+    PLANE = -1
     DIE = 0
     CHANNEL = 1
     DRIVE = 2
@@ -22,9 +23,9 @@ class Unit(Config):
 
     Attributes:
         name: Its row in `Run.components`, and its name in `units.NAME.*` settings.
-        level: "die", "channel", "drive" or "host".
+        level: "plane", "die", "channel", "drive" or "host".
         rates: Operations a second, by the names that kernels use in `Work.ops`.
-        instances: How many stand on each die, on each channel, in the drive or at the host.
+        instances: How many stand on each plane, die or channel, in the drive or at the host.
         max_channels: At drive level, how many channels those instances serve. A wider drive
             gets another set.
     """
@@ -48,9 +49,10 @@ class Unit(Config):
     def site(self) -> Site:
         return Site[self.level.upper()]
 
-    def count(self, channels: int, dies_per_channel: int) -> int:
+    def count(self, channels: int, dies_per_channel: int, planes_per_die: int) -> int:
         """How many instances a drive of this shape has."""
         sets = {
+            Site.PLANE: channels * dies_per_channel * planes_per_die,
             Site.DIE: channels * dies_per_channel,
             Site.CHANNEL: channels,
             Site.DRIVE: -(-channels // self.max_channels),

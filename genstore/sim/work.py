@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from genstore.errors import ConfigError
@@ -47,14 +47,20 @@ class Work:
         object.__setattr__(self, "ops", {op: counted(op, n) for op, n in self.ops.items()})
 
     def __add__(self, other: "Work") -> "Work":
-        ops = Counter(self.ops)
-        ops.update(other.ops)
-        return Work(
-            ops=ops,
-            bytes_in=tuple(a + b for a, b in zip(self.bytes_in, other.bytes_in, strict=True)),
-            state_bytes=max(self.state_bytes, other.state_bytes),
-            **{name: getattr(self, name) + getattr(other, name) for name in SUMMED},
-        )
+        return total([self, other])
+
+
+def total(works: Sequence[Work]) -> Work:
+    """The sum of some batches of one stage."""
+    ops: Counter[str] = Counter()
+    for work in works:
+        ops.update(work.ops)
+    return Work(
+        ops=ops,
+        bytes_in=tuple(map(sum, zip(*(work.bytes_in for work in works), strict=True))),
+        state_bytes=max(work.state_bytes for work in works),
+        **{name: sum(getattr(work, name) for work in works) for name in SUMMED},
+    )
 
 
 def counted(name: str, value: int) -> int:

@@ -4,15 +4,19 @@ import math
 from dataclasses import dataclass
 from typing import Any, Self
 
+from genstore.basis import assumed, fitted, published
 from genstore.config import Config, option
 from genstore.errors import ConfigError, choose
 from genstore.ssd.link import NCQ, STANDARDS
 from genstore.ssd.policies import SCHEDULERS, VICTIMS, DieScheduler, VictimPolicy
-from genstore.ssd.presets import PRESETS
+from genstore.ssd.presets import MQSIM, PREMISE, PRESETS
 
 MAP_ENTRY_BYTES = 4  # GenStore 4.4, for a page or a block set
 
-_SSD_H_LINK_BYTES_PER_S = 7e9  # GenStore 3.1
+_DRIVES, _GEOMETRY = published("GenStore 3.1"), published("GenStore 4.2.2")
+_ARRAY = assumed("usual for 3D NAND; GenStore gives no timings", 0.5, 1.75)
+_POWER, _FRESH = assumed("no paper gives it"), assumed("a clean, freshly written drive", 1, 1)
+_SSD_H_LINK_BYTES_PER_S = _DRIVES.of(7e9)
 _LINK_SHAPE = ("link_lanes", "link_payload_bytes", "link_overhead_bytes")
 # By bits in a cell: the sensings that each type of page takes beyond the fastest. The usual Gray
 # codes take 1-2 for MLC, 2-3-2 for TLC and 4-4-3-4 for QLC.
@@ -21,7 +25,7 @@ _FURTHER_SENSINGS = {1: (0,), 2: (0, 1), 3: (0, 1, 0), 4: (1, 1, 0, 1)}
 
 @dataclass(frozen=True)
 class SsdConfig(Config):
-    """A drive. The defaults are GenStore's SSD-H; `docs/drive.md` explains each key.
+    """A drive. The defaults are GenStore's SSD-H; `docs/keys.md` lists each key.
 
     Sizes, times and rates take numbers in bytes and seconds, or text such as "1.2 GB/s".
     """
@@ -30,28 +34,30 @@ class SsdConfig(Config):
 
     name: str = "ssd-h"
 
-    # GenStore 3.1 (channels and their rate), 4.2.2 (dies, planes, page) and 4.4 (12 MiB blocks).
-    channels: int = option(16, most=1024)
-    dies_per_channel: int = option(4, most=64)
-    planes_per_die: int = option(2, most=16)
-    blocks_per_plane: int = 2731  # 4 TiB, for the 4 TB drive of GenStore 4.1
-    pages_per_block: int = 768
-    page_bytes: int = option(16384, least=512)
-    channel_bytes_per_s: float = 1.2e9
+    channels: int = option(16, _DRIVES, most=1024)
+    dies_per_channel: int = option(4, _GEOMETRY, most=64)
+    planes_per_die: int = option(2, _GEOMETRY, most=16)
+    blocks_per_plane: int = option(2731, published("4 TiB, for the 4 TB of GenStore 4.1"))
+    pages_per_block: int = option(768, published("GenStore 4.4"))
+    page_bytes: int = option(16384, _GEOMETRY, least=512)
+    channel_bytes_per_s: float = option(1.2e9, _DRIVES)
 
-    # GenStore gives no flash timings. The command times are MQSim's; the array's are assumed.
-    read_latency_s: float = 52.5e-6
-    program_latency_s: float = 700e-6
-    erase_latency_s: float = 3.5e-3
-    read_command_s: float = option(290e-9, zero=True)
-    read_command_extra_plane_s: float = option(650e-9, zero=True)
-    program_command_s: float = option(361e-9, zero=True)
-    program_command_extra_plane_s: float = option(816e-9, zero=True)
-    erase_command_s: float = option(220e-9, zero=True)
-    cache_read: bool = False
-    # GenStore counts on saturated channels, which needs commands to go first. MQSim does the
-    # opposite, and its dies then fall into a convoy.
-    arbitration: str = option("commands_first", choices=["commands_first", "data_out_first"])
+    read_latency_s: float = option(52.5e-6, _ARRAY)
+    program_latency_s: float = option(700e-6, _ARRAY)
+    erase_latency_s: float = option(3.5e-3, _ARRAY)
+    read_command_s: float = option(290e-9, MQSIM, zero=True)
+    read_command_extra_plane_s: float = option(650e-9, MQSIM, zero=True)
+    program_command_s: float = option(361e-9, MQSIM, zero=True)
+    program_command_extra_plane_s: float = option(816e-9, MQSIM, zero=True)
+    erase_command_s: float = option(220e-9, MQSIM, zero=True)
+    cache_read: bool = option(False, MQSIM)
+    arbitration: str = option(
+        "commands_first",
+        fitted(
+            "the papers' saturated channels; MQSim sends data first, and its dies form a convoy"
+        ),
+        choices=["commands_first", "data_out_first"],
+    )
     scheduler: str | DieScheduler = option("fifo", choices=list(SCHEDULERS), own=True)
 
     # What real drives have beyond the papers' and MQSim's. At these defaults, each is off.
@@ -71,48 +77,45 @@ class SsdConfig(Config):
     read_overhead_s: float = option(0.0, zero=True)
     write_overhead_s: float = option(0.0, zero=True)
 
-    # MQSim's over-provisioning and its trigger for garbage collection.
-    spare_fraction: float = option(0.07, zero=True, most=0.9)
-    gc_free_fraction: float = option(0.05, zero=True, most=1)
-    gc_min_free_blocks: int = option(10, least=2)
+    spare_fraction: float = option(0.07, MQSIM, zero=True, most=0.9)
+    gc_free_fraction: float = option(0.05, MQSIM, zero=True, most=1)
+    gc_min_free_blocks: int = option(10, MQSIM, least=2)
     gc_victim: str | VictimPolicy = option("greedy", choices=list(VICTIMS), own=True)
-    read_disturb_limit: int = 100_000  # reads of a block between erases; assumed
+    read_disturb_limit: int = option(100_000, assumed("reads of a block between erases", 1, 1))
 
     mode: str = option("accelerator", choices=["accelerator", "shared"])
-    # The state in which a job finds the drive. By default it is clean and freshly written.
-    dirty_map_fraction: float = option(0.0, zero=True, most=1)
-    aged_fraction: float = option(0.0, zero=True, most=1)
-    prior_block_reads: int = option(0, zero=True)
+    # The state in which a job finds the drive.
+    dirty_map_fraction: float = option(0.0, _FRESH, zero=True, most=1)
+    aged_fraction: float = option(0.0, _FRESH, zero=True, most=1)
+    prior_block_reads: int = option(0, _FRESH, zero=True)
 
-    dram_bytes: int = 4 * 2**30  # GenStore 4.1
-    # GenStore says that flash, not DRAM, bounds its filters. These two are chosen to allow that:
-    # one 64-bit DDR4-3200 bus for each eight channels, and accesses of a single word.
-    dram_bytes_per_s: float = 51.2e9
-    dram_access_bytes: int = 8
-    buffer_batches: int = option(2, most=1024)  # double buffering, GenStore 4.2.2
+    dram_bytes: int = option(4 * 2**30, published("GenStore 4.1"))
+    dram_bytes_per_s: float = option(51.2e9, PREMISE.but(low=16 / 51.2))
+    dram_access_bytes: int = option(8, PREMISE.but(high=8))
+    dram_accesses_per_s: float = option(6.4e9, PREMISE.but(low=0.2 / 6.4))
+    buffer_batches: int = option(2, _GEOMETRY, most=1024)
 
-    link: str = option("pcie4", choices=list(STANDARDS))  # GenStore 3.1
+    link: str = option("pcie4", _DRIVES, choices=list(STANDARDS))
     # Left out, these four follow from `link`.
     link_lanes: int = option(None, most=32)
     link_payload_bytes: int = option(None)
     link_overhead_bytes: int = option(None, zero=True)
     link_bytes_per_s: float = option(None)  # usable: the payload of full packets
-    queue_entries: int = option(512, most=65535)  # MQSim's Queue_Fetch_Size
+    queue_entries: int = option(512, MQSIM, most=65535)
 
-    cores: int = 4  # MetaStore VI-A
-    core_speed: float = 0.05  # assumed: an in-order 32-bit core against a host core with SIMD
+    cores: int = option(4, published("MetaStore VI-A"))
+    core_speed: float = option(0.05, assumed("an in-order 32-bit core beside a host's, with SIMD"))
 
-    # MetaStore VI-D puts three cores at 26.85 times its 7.658 mW. The other powers are assumed.
-    core_active_watts: float = option(0.0685, zero=True)
-    core_idle_watts: float = option(0.0, zero=True)
-    die_active_watts: float = option(0.08, zero=True)
-    die_idle_watts: float = option(0.005, zero=True)
-    channel_active_watts: float = option(0.15, zero=True)
-    channel_idle_watts: float = option(0.02, zero=True)
-    dram_active_watts: float = option(2.0, zero=True)
-    dram_idle_watts: float = option(0.3, zero=True)
-    link_active_watts: float = option(1.5, zero=True)
-    link_idle_watts: float = option(0.3, zero=True)
+    core_active_watts: float = option(0.0685, published("MetaStore VI-D"), zero=True)
+    core_idle_watts: float = option(0.0, _POWER, zero=True)
+    die_active_watts: float = option(0.08, _POWER, zero=True)
+    die_idle_watts: float = option(0.005, _POWER, zero=True)
+    channel_active_watts: float = option(0.15, _POWER, zero=True)
+    channel_idle_watts: float = option(0.02, _POWER, zero=True)
+    dram_active_watts: float = option(2.0, _POWER, zero=True)
+    dram_idle_watts: float = option(0.3, _POWER, zero=True)
+    link_active_watts: float = option(1.5, _POWER, zero=True)
+    link_idle_watts: float = option(0.3, _POWER, zero=True)
     controller_watts: float = option(0.0, zero=True)
 
     fidelity: str = option("auto", choices=["auto", "page", "burst"])
@@ -122,8 +125,8 @@ class SsdConfig(Config):
         standard = STANDARDS[choose("ssd.link", self.link, STANDARDS)]
         usual = (standard.lanes, standard.payload_bytes, standard.overhead_bytes)
         for key, value in zip(_LINK_SHAPE, usual, strict=True):
-            if values[key] is None:
-                values[key] = value
+            if values[key] in (None, value):
+                values[key] = assumed("usual for the link; MQSim's overhead", 1, 1).of(value)
         rate_given = values["link_bytes_per_s"] is not None
         if not rate_given:
             values["link_bytes_per_s"] = _SSD_H_LINK_BYTES_PER_S
@@ -137,6 +140,7 @@ class SsdConfig(Config):
         if not rate_given and self._link != ("pcie4", *usual):
             share = self.link_payload_bytes / (self.link_payload_bytes + self.link_overhead_bytes)
             values["link_bytes_per_s"] = standard.lane_bytes_per_s * self.link_lanes * share
+            self._bases["link_bytes_per_s"] = published("the link's standard")  # type: ignore[attr-defined]
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some keys changed. Another link brings its own rate, unless one is given."""

@@ -10,7 +10,7 @@ from genstore.errors import ConfigError
 from genstore.sim.buffer import Leg
 from genstore.sim.clock import Process
 from genstore.sim.flow import Charge, Scan
-from genstore.sim.station import Bus, Component, Memory, Station
+from genstore.sim.station import Component, Memory, Station
 from genstore.sim.unit import Site
 from genstore.sim.wire import Wire
 from genstore.sim.work import Work
@@ -40,6 +40,7 @@ class Device:
             config.dram_bytes,
             config.dram_bytes_per_s,
             config.dram_access_bytes,
+            config.dram_accesses_per_s,
         )
         # Firmware runs on single cores, and a stage on all of them at once.
         self.cores = self.controller.cores if config.has_firmware else Station(env)
@@ -118,20 +119,20 @@ class Device:
         sending_s, die_s = self._write_seconds(self.config.stripe_bytes)
         return max(die_s * self.config.dies_per_channel - max(sending_s, die_s), 0.0)
 
-    def access_prices(self, site: Site) -> list[Charge]:
+    def access_prices(self, outward: list[Leg], inward: list[Leg]) -> list[Charge]:
         """What a stage's random reads and its own writes take, with enough in flight for all dies.
 
-        A page may lie on any die, so it passes through DRAM. The channels are held for as long as
-        the dies are busy, which keeps scans off those dies meanwhile.
+        Pages take the `outward` legs from the channels to the stage, and writes the `inward` ones.
+        The channels are held for as long as the dies are busy, which keeps scans off those dies.
         """
         flash, page_bytes = self.flash, self.config.page_bytes
 
-        def moving(bus: Bus, read: int, written: int) -> Charge:
+        def moving(leg: Leg, is_read: bool) -> Charge:
             def price(work: Work) -> tuple[float, int]:
-                nbytes = read * work.page_reads * page_bytes + written * work.written_bytes
-                return nbytes / bus.bytes_per_s, nbytes
+                nbytes = work.page_reads * page_bytes if is_read else work.written_bytes
+                return leg.copies * nbytes / leg.bus.bytes_per_s, leg.copies * nbytes
 
-            return Charge(bus, price)
+            return Charge(leg.bus, price)
 
         def on_channels(work: Work) -> tuple[float, int]:
             return max(
@@ -144,10 +145,10 @@ class Device:
         def writing(work: Work) -> tuple[float, int]:
             return self._write_seconds(work.written_bytes)[1], work.written_bytes
 
-        links = [moving(self.to_host, 1, 0), moving(self.from_host, 0, 1)] * (site == Site.HOST)
         dies = [Charge(flash.all_dies, reading), Charge(flash.programming, writing)]
-        buses = [moving(leg.bus, 1, 0) for leg in self.decoding()] + [moving(self.dram, 2, 2)]
-        return [Charge(flash.all_channels, on_channels), *dies, *buses, *links]
+        buses = [moving(leg, True) for leg in self.decoding() + outward]
+        buses += [moving(leg, False) for leg in inward]
+        return [Charge(flash.all_channels, on_channels), *dies, *buses]
 
     def decoding(self) -> list[Leg]:
         """The ECC engines, if they take time, which pages pass once they have left their dies."""
@@ -222,7 +223,7 @@ class Device:
         """The hardware that data crosses between two sites. Urgent data goes first on the link."""
         inner, outer = sorted((source, target))
         legs: list[Leg] = []
-        if inner == Site.DIE != outer:
+        if inner <= Site.DIE < outer:
             legs.append(Leg(self.flash.all_channels, priority=DATA_OUT_PRIORITY))
         if passes_dram(source, target):
             legs.append(Leg(self.dram, copies=2))  # written, then read

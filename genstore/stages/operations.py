@@ -2,23 +2,27 @@
 
 from typing import NamedTuple
 
+from genstore.basis import assumed, measured
 from genstore.gpu.config import GpuConfig
 from genstore.sim.work import Work
-from genstore.system import machine
+from genstore.system import hosts, machine
 
-FREE_PER_S, LAUNCHES = machine.FREE_PER_S, machine.LAUNCHES
+FREE_PER_S, LAUNCHES = hosts.FREE_PER_S, machine.LAUNCHES
 V100_BYTES_PER_S = GpuConfig.memory_bytes_per_s
-# WarpCore's inserts and lookups on a GV100 (Jünger et al., arXiv:2009.07914). Each touches about
-# one random place in memory.
-RANDOM_WRITES_PER_S, RANDOM_READS_PER_S = 1.6e9, 4.3e9
+# An insert or a lookup touches about one random place in memory.
+_WARPCORE = measured("WarpCore on a GV100 (Jünger et al., arXiv:2009.07914)", 0.7, 1.5)
+RANDOM_WRITES_PER_S = _WARPCORE.of(1.6e9)
+RANDOM_READS_PER_S = _WARPCORE.of(GpuConfig.memory_accesses_per_s)
+_STREAMING = assumed("it is bound by the bytes that it reads and writes", 0.5, 1)
+_KERNELS = measured("genstore's kernels on a Zen 3, rounded")
 
 
 class Operation(NamedTuple):
     """Something done to each of a GPU's items.
 
     Attributes:
-        gpu_rate: A second on a V100. Streaming is bound by the bytes that it reads and writes.
-        host_rate: A second on one core: these kernels on an AMD EPYC (Zen 3), rounded.
+        gpu_rate: A second on a V100.
+        host_rate: A second on one core.
         launches: The kernels that it takes, however many items there are.
     """
 
@@ -27,9 +31,18 @@ class Operation(NamedTuple):
     host_rate: float
     launches: int
 
+    @classmethod
+    def streaming(cls, name: str, nbytes: int, host_rate: float, launches: int) -> "Operation":
+        """One of genstore's that moves so many bytes of a GPU's memory for each item."""
+        return cls.random(name, _STREAMING.of(V100_BYTES_PER_S / nbytes), host_rate, launches)
+
+    @classmethod
+    def random(cls, name: str, gpu_rate: float, host_rate: float, launches: int) -> "Operation":
+        return cls(name, gpu_rate, _KERNELS.of(host_rate), launches)
+
     def on(self, count: int) -> Work:
         return Work(ops={self.name: count, LAUNCHES: self.launches if count else 0})
 
 
 # Of a pair of 32-bit numbers. A multisplit counts, scans and moves: three launches.
-SPLIT = Operation("split", V100_BYTES_PER_S / (4 + 2 * 8), 300e6, 3)
+SPLIT = Operation.streaming("split", 4 + 2 * 8, 300e6, 3)

@@ -21,11 +21,11 @@ def by_round(trace: Trace, cost: Cost) -> dict[str, float]:
 
 def by_stage(record: Record, cost: Cost) -> dict[str, float]:
     """What each step's work takes on its hardware, with no waiting."""
-    trace, placement = record.trace, record.placement
+    trace, placement = record.played, record.placement
     machine = machine_for([trace], record.config, placement)
 
-    def busy_s(node: Node) -> float:
-        charges = machine.charges(node, place(node, placement), trace)
+    def busy_s(node: Node, nodes: Sequence[Node]) -> float:
+        charges = machine.charges(node, place(node, placement, record.config), trace, nodes)
         return sum(max(charge.price(work)[0] for charge in charges) for work in node.work)
 
     totals: defaultdict[str, float] = defaultdict(float)
@@ -33,7 +33,9 @@ def by_stage(record: Record, cost: Cost) -> dict[str, float]:
         steps = defaultdict(list)
         for node in nodes:
             if not node.is_dataset:
-                steps[node.step or node.name].append(round_s if node.collective else busy_s(node))
+                steps[node.step or node.name].append(
+                    round_s if node.collective else busy_s(node, nodes)
+                )
         for step, seconds in steps.items():
             totals[step] += max(seconds)
     return dict(totals)

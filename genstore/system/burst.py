@@ -20,9 +20,10 @@ from genstore.system.recurrence import Model, Outcome
 _EVENTS_PER_CALL = 2**21  # a tenth of a second, so that Ctrl-C is seen
 # Stripes are merged only to get down to this many steps, which take 10 ms.
 _FEW_STEPS = 2**15
-# Merging may tip a drive from one rhythm into another. So that takes this many: terabytes.
-_STEPS_WITH_RHYTHMS = 2**24
+# Merging may tip a drive from one rhythm into another. So that takes this many, some 50 GB.
+_STEPS_WITH_RHYTHMS = 2**19
 _MERGING_ERROR = 0.008  # a bound, which is as a rule ten times the error
+_ROUGH = 2**11, 0.05  # those steps and that bound, for a rough replay
 
 
 class _Priced(NamedTuple):
@@ -43,7 +44,14 @@ def run(machine: Machine, named: Mapping[str, Flow]) -> Process:
     used = [charge.station for flow in flows for charge in flow.charges]
     used += [leg.bus for buffer in buffers for leg in buffer.route]
     stations = list(dict.fromkeys([flash.all_channels, *used]))
-    model = _model(ssd, flows, priced, buffers, stations, _stripes_per_step(ssd, flows, priced))
+    model = _model(
+        ssd,
+        flows,
+        priced,
+        buffers,
+        stations,
+        _stripes_per_step(ssd, flows, priced, machine.is_rough),
+    )
 
     start, outcome = clock.now, Outcome.PAUSED
     counters = [*stations, flash.all_dies]
@@ -94,7 +102,9 @@ def _credit_bytes(machine: Machine, flows: Sequence[Flow], priced: Sequence[_Pri
             machine.drive.flash.all_channels.bytes += in_pages * flow.scan.data_out
 
 
-def _stripes_per_step(ssd: SsdConfig, flows: Sequence[Flow], priced: Sequence[_Priced]) -> int:
+def _stripes_per_step(
+    ssd: SsdConfig, flows: Sequence[Flow], priced: Sequence[_Priced], rough: bool
+) -> int:
     """How many stripes can be merged into one, with all of their times and buffers.
 
     Such a drive has the same steady states. It differs only where the work changes: its pipeline
@@ -125,8 +135,9 @@ def _stripes_per_step(ssd: SsdConfig, flows: Sequence[Flow], priced: Sequence[_P
     risk, size = np.concatenate(risks), np.concatenate(sizes)
     merged = 1
     steps = _STEPS_WITH_RHYTHMS if ssd.has_rhythms else _FEW_STEPS
+    steps, error = _ROUGH if rough else (steps, _MERGING_ERROR)
     while size.sum() > merged * ssd.stripe_bytes * steps:
-        if risk @ np.minimum(1, 2 * merged * window / size) > _MERGING_ERROR * longest_s:
+        if risk @ np.minimum(1, 2 * merged * window / size) > error * longest_s:
             break
         merged *= 2
     return merged

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from genstore import quantities
+from genstore.basis import Basis
 from genstore.errors import ConfigError, InputError, choose, unknown
 from genstore.gpu.config import GPU_PRESETS, GpuConfig
 from genstore.io.paths import PathLike
@@ -14,6 +15,7 @@ from genstore.io.text import read_toml
 from genstore.sim.unit import Unit
 from genstore.ssd.config import SsdConfig
 from genstore.ssd.presets import PRESETS
+from genstore.system.encodings import Encoding
 from genstore.system.gpus import topology
 from genstore.system.hosts import HOSTS, HostConfig
 
@@ -43,6 +45,7 @@ class SystemConfig:
 
     Attributes:
         units: Changes to the pipeline's accelerators: a unit's name, then a key, then a value.
+        data: Likewise, to how its datasets are stored.
         set_rates: The host's rates that were set by name, and so must be the pipeline's. A host's
             preset or file may hold the rates of any pipeline.
         set_gpu_keys: Likewise, the `gpu.` keys that were set by name.
@@ -55,6 +58,7 @@ class SystemConfig:
     set_rates: tuple[str, ...] = ()
     gpu_config: GpuConfig = field(default_factory=GpuConfig)
     set_gpu_keys: tuple[str, ...] = ()
+    data: Mapping[str, Settings] = field(default_factory=dict)
 
     def changed(
         self,
@@ -83,11 +87,14 @@ class SystemConfig:
             return self.ssd
         if self.ssd.channels * self.drives > 1024:
             raise ConfigError(f"{self.drives} such drives have over 1,024 channels, the limit")
-        keys = ["channels", "dram_bytes", "dram_bytes_per_s", "link_bytes_per_s", "cores"]
+        keys = ["channels", "dram_bytes", "dram_bytes_per_s", "dram_accesses_per_s"]
+        keys += ["link_bytes_per_s", "cores"]
         return self.ssd.replace(**{key: getattr(self.ssd, key) * self.drives for key in keys})
 
     def tuned(self, unit: Unit) -> Unit:
-        tuned = unit.replace(**self.units.get(unit.name, {}))
+        if unit.name not in self.units:
+            return unit
+        tuned = unit.replace(**self.units[unit.name])
         if extra := tuned.rates.keys() - unit.rates.keys():
             raise unknown(f"units.{unit.name}.rates key", min(extra), unit.rates)
         return tuned
@@ -111,8 +118,9 @@ class SystemConfig:
     def _with_settings(self, settings: Settings) -> "SystemConfig":
         parts: dict[str, dict[str, Any]] = {"ssd": {}, "host": {}, "gpu": {}}
         units = {name: dict(changes) for name, changes in self.units.items()}
+        data = {name: dict(changes) for name, changes in self.data.items()}
         for dotted, value in settings.items():
-            match dotted.split(".", 1 + dotted.startswith("units.")):
+            match dotted.split(".", 1 + dotted.startswith(("units.", "data."))):
                 case ["gpus"] | ["gpu", "count"]:
                     raise ConfigError(
                         f"{dotted} is no setting: the number of GPUs shapes the work, "
@@ -122,17 +130,22 @@ class SystemConfig:
                     parts[section][key] = value
                 case ["units", name, key] if key != "name":
                     units.setdefault(name, {})[key] = value
+                case ["data", name, key]:
+                    data.setdefault(name, {})[key] = getattr(
+                        Encoding().replace(**{key: value}), key
+                    )
                 case ["drives"]:
                     pass
                 case _:
                     raise ConfigError(
                         f"unknown setting {dotted!r}: the system's keys are ssd.KEY, host.KEY, "
-                        "gpu.KEY, units.NAME.KEY and drives. What the kernels compute is no "
-                        "setting, and changing it takes a new run"
+                        "gpu.KEY, units.NAME.KEY, data.NAME.KEY and drives. What the kernels "
+                        "compute is no setting, and changing it takes a new run"
                     )
         drives = quantities.whole("drives", settings.get("drives", self.drives))
         ssd, host = self.ssd.replace(**parts["ssd"]), self.host.replace(**parts["host"])
-        return SystemConfig(ssd, host, drives, units, gpu_config=self._gpus_with(**parts["gpu"]))
+        gpus = self._gpus_with(**parts["gpu"])
+        return SystemConfig(ssd, host, drives, units, gpu_config=gpus, data=data)
 
     def _gpus_with(self, /, preset: object = None, **changes: Any) -> GpuConfig:
         """A preset replaces all keys, before the other changes."""
@@ -175,12 +188,22 @@ def _read_part(section: str, choice: SsdChoice) -> str | SsdConfig | ConfigFile:
     if str(choice).strip().lower() in presets or not (path.suffix or path.exists()):
         return choose(what, choice, presets)
     settings: dict[str, Any] = {}
-    for key, value in flatten(read_toml(path)):
-        named = key.startswith(("ssd.", "host.", "gpu.", "units.")) or key == "drives"
+    bases = (table := read_toml(path)).pop("basis", {})
+    for key, value in flatten(table):
+        named = key.startswith(("ssd.", "host.", "gpu.", "units.", "data.")) or key == "drives"
         dotted = key if named else f"{section}.{key}"
         if dotted in settings:
             raise InputError(path, f"{dotted} is set twice")
         settings[dotted] = value
+    for key, basis in flatten(bases) if isinstance(bases, Mapping) else [("", bases)]:
+        dotted = key if key in settings else f"{section}.{key}"
+        try:
+            if dotted in settings:  # else the value has been taken out
+                value = quantities.parse(dotted, settings[dotted], "_per_s" * ("rates." in key))
+                settings[dotted] = Basis(*basis).of(value)
+        except (TypeError, ConfigError) as error:
+            usage = 'a number\'s basis is as in ["measured", "its source", 0.5, 2]'
+            raise InputError(path, f"basis.{key}: {usage}") from error
     return ConfigFile(str(path), _with_topology(settings))
 
 

@@ -12,15 +12,16 @@ from genstore.io.paths import protect
 from genstore.sim import chaining
 from genstore.sim.collective import Collective
 from genstore.sim.execution import Execution, Map
-from genstore.sim.graph import Stage
+from genstore.sim.graph import Scanned, Stage
+from genstore.sim.law import Law
 from genstore.sim.scaling import times
 from genstore.sim.trace import Node, Trace
-from genstore.sim.work import Work, counted
+from genstore.sim.work import Work, counted, total
 
 _ACCOUNTS: dict[str, Callable[[str, Any], Any]] = {  # each with its check
     **dict.fromkeys(["host_rates", "gpu_rates"], checked_rates),
     **dict.fromkeys(["setup_ops", "sizes"], lambda _, counts: Work(ops=counts).ops),
-    "scales_with": lambda _, laws: laws,
+    **dict.fromkeys(["scales_with", "prepared"], lambda _, names: names),
 }
 
 
@@ -36,9 +37,12 @@ class Design:
         host_rates: Operations a second on one host core. The controller's cores run the same
             operations at `ssd.core_speed` of that.
         setup_ops: The host's offline preparation, charged to `setup_seconds`.
+        prepared: The datasets and tables that it makes, each with the size that they are made from.
+            Setup reads those sizes from the drive, and writes what is made to it.
         scales_with: The law by which `Run.replay` scales the work. By default each dataset and
             table is a size of its own, and a stage's work grows with its first input. This maps
-            the name of a dataset, table, stage, step, collective or operation to another size.
+            the name of a dataset, table, stage, step, collective or operation to another size,
+            or to a `Law`, or to a function that makes one from each stage's total `Work`.
         sizes: The bytes that a size stands for, where that is not the sum of what it scales.
         result: Called at the end to give `Run.result`. Without it, that is a dict from each last
             stage's name to the list of what it returned other than None. A sweep has columns for
@@ -56,7 +60,10 @@ class Design:
     rounds: Iterable[Sequence[Stage] | Collective] | None = None
     host_rates: Mapping[str, float] = field(default_factory=dict)
     setup_ops: Mapping[str, int] = field(default_factory=dict)
-    scales_with: Mapping[str, str] = field(default_factory=dict)
+    prepared: Mapping[str, str] = field(default_factory=dict)
+    scales_with: Mapping[str, str | Law | Callable[[Mapping[str, Work]], Law]] = field(
+        default_factory=dict
+    )
     sizes: Mapping[str, int] = field(default_factory=dict)
     result: Callable[[], Any] | None = None
     base: Callable[[], "Design"] | None = None
@@ -124,6 +131,11 @@ def _restated(nodes: Sequence[Node], changes: Mapping[str, Any]) -> Iterator[Nod
         yield node if node.collective else replace(node, work=tuple(fitted))
 
 
+def _emptied(dataset: Scanned) -> Scanned:
+    """Without its data, unless that is files, which know their compression once they are read."""
+    return dataset if hasattr(dataset.batches, "ratio") else replace(dataset, batches=0)
+
+
 class Live:
     """A design's `trace` while its kernels are still to run.
 
@@ -142,6 +154,7 @@ class Live:
         design._live, self._result = self, design.result
         self._results: Any = None if design.projected else {}
         self._recorded: list[Sequence[Node]] = []
+        self._stored: list[Scanned] = []
         self.known_nodes: Sequence[Node] | None
         if design._parts is not None:
             self.trace, self._results = design._parts(map_)
@@ -164,6 +177,7 @@ class Live:
 
     def _add_accounts(self, execution: Execution) -> Execution:
         """Those of its stages, where the pipeline does not say otherwise. Setups add up."""
+        self._stored += (_emptied(node) for node in execution.graph if isinstance(node, Scanned))
         for stage in (node for node in execution.graph if isinstance(node, Stage)):
             if other := stage.accounts.keys() - (known := [*_ACCOUNTS, "gpus", "result", "files"]):
                 raise unknown("account", min(other), known)
@@ -192,7 +206,18 @@ class Live:
         """Run any kernels that the simulation has not, and return the trace as plain data."""
         for _ in self.trace.rounds:
             pass
-        return replace(self.trace, rounds=tuple(self._recorded))
+        trace = replace(self.trace, rounds=tuple(self._recorded))
+        laws: Mapping[str, Any] = trace.scales_with
+        if any(map(callable, laws.values())):
+            done = {n.name: total(list(n.work)) for n in reversed(trace.nodes) if n.work}
+            laws = {name: law(done) if callable(law) else law for name, law in laws.items()}
+        encodings = dict(trace.encodings)
+        for each in self._stored:
+            own = {"file_ratio": getattr(each.batches, "ratio", 0), "ratio": each.ratio}
+            if each.encoding != "plain" or any(own.values()):
+                size = law if isinstance(law := laws.get(each.name), str) else each.name
+                encodings[size] = own | {"encoding": each.encoding}
+        return replace(trace, scales_with=laws, encodings=encodings)
 
     def finish(self) -> tuple[Trace, Any]:
         """That trace, and the result."""

@@ -31,17 +31,20 @@ _RESOURCES = [
     _Resource("channel rate", "flash_channels", ("ssd.channel_bytes_per_s",)),
     _Resource("dies on a channel", "flash_dies", ("ssd.dies_per_channel",)),
     _Resource("flash array speed", "flash_dies", ("ssd.read_latency_s", "ssd.program_latency_s")),
-    _Resource("drive DRAM rate", "drive_dram", ("ssd.dram_bytes_per_s",)),
+    _Resource("drive DRAM rate", "drive_dram", ("ssd.dram_bytes_per_s", "ssd.dram_accesses_per_s")),
     _Resource("drive DRAM size", "drive_dram", ("ssd.dram_bytes",)),
     _Resource("controller cores", "drive_cores", ("ssd.cores",)),
     _Resource("link rate", "link", ("ssd.link_bytes_per_s",)),
+    _Resource("port rate", "host_port", ("host.port_bytes_per_s",)),
     _Resource("host cores", "host_cpu", ("host.cores",)),
     _Resource("host I/O stack rate", "host_io_stack", ("host.io_stack_bytes_per_s",)),
-    _Resource("host DRAM rate", "host_dram", ("host.dram_bytes_per_s",)),
+    _Resource("host DRAM rate", "host_dram", ("host.dram_bytes_per_s", "host.dram_accesses_per_s")),
     _Resource("host DRAM size", "host", ("host.dram_bytes",)),
     _Resource("host accelerator speed", "host_accelerator", ("host.accelerator_rates",)),
     _Resource("GPU speed", "gpu", ("gpu.speed", "gpu.rates")),
-    _Resource("GPU memory rate", "gpu_memory", ("gpu.memory_bytes_per_s",)),
+    _Resource(
+        "GPU memory rate", "gpu_memory", ("gpu.memory_bytes_per_s", "gpu.memory_accesses_per_s")
+    ),
     _Resource("GPU launch speed", "gpu", ("gpu.launch_s",)),
     _Resource("NVLink rate", "nvlink", ("gpu.nvlink_bytes_per_s",)),
     _Resource("PCIe rate to GPUs", "pcie", ("gpu.pcie_bytes_per_s",)),
@@ -131,8 +134,10 @@ def _doublings(record: Record, cost: Cost) -> Iterator[tuple[str, dict[str, Any]
     config = record.config
     parts = {"": config, "ssd": config.ssd, "host": config.host, "gpu": config.gpu_config}
     used = [component.name for component in cost.components if component.busy_s]
-    stages = (node for node in record.trace.nodes if not node.is_dataset)
-    units = {unit.name: unit for node in stages for unit in place(node, record.placement).units}
+    stages = (node for node in record.played.nodes if not node.is_dataset)
+    units = {
+        unit.name: unit for node in stages for unit in place(node, record.placement, config).units
+    }
     machine = [name for name in used if name not in units]
     for name, components, keys in _RESOURCES:
         if any(each.startswith(components) for each in machine):

@@ -1,12 +1,16 @@
 """Running designs: their kernels and the simulation, together."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from genstore.errors import ConfigError
 from genstore.sim.execution import Map
+from genstore.sim.trace import Trace
 from genstore.ssd.layout import check_flash
 from genstore.system.config import SystemConfig
 from genstore.system.design import Design, Live
+from genstore.system.encodings import check_data, encoded
 from genstore.system.placement import Placement
 from genstore.system.record import Record
 from genstore.system.result import Result
@@ -15,9 +19,18 @@ from genstore.system.simulation import check_gpu_keys, check_names, simulate
 
 
 def launch(
-    designs: Sequence[Design], config: SystemConfig, placement: Placement, map_: Map
+    designs: Sequence[Design],
+    config: SystemConfig,
+    placement: Placement,
+    map_: Map,
+    file_ratio: Callable[[], float],
 ) -> list[Run]:
-    """Start them all at once on one machine. `map_` runs function kernels ahead."""
+    """Start them all at once on one machine.
+
+    Args:
+        map_: Runs function kernels ahead.
+        file_ratio: Gives the compression of the job's reads once they have been read, or 0.
+    """
     if not designs:
         raise ConfigError("there is no pipeline to run")
     live = [Live(design, map_) for design in designs]
@@ -26,15 +39,27 @@ def launch(
     check_gpu_keys([each.trace for each in live], config)
     if all(each.known_nodes is not None for each in live):
         check(live, config, placement)
-    costs = simulate([each.trace for each in live], config, placement)
+    # Compressed sizes are known only once the kernels have ended.
+    costs = [] if config.data else simulate([each.trace for each in live], config, placement)
     check(live, config, placement)
-    runs = []
-    for design, each, cost in zip(designs, live, costs, strict=True):
-        trace, result = each.finish()
+
+    def recorded(each: Live) -> Trace:
+        trace = each.recorded()
+        own = {"reads": {"file_ratio": file_ratio()}} if file_ratio() else {}
+        return replace(trace, encodings=own | dict(trace.encodings))
+
+    traces = list(map(recorded, live))
+    played = [encoded(trace, config.data) for trace in traces]
+    for trace in played:
         check_flash(config.ganged, trace.flash_contents)
-        base = Live(design.base(), map_).recorded() if design.base else None
+    if not costs or any(map(operator.is_not, played, traces)):
+        costs = simulate(played, config, placement)
+    runs = []
+    for design, each, trace, cost in zip(designs, live, traces, costs, strict=True):
+        _, result = each.finish()
+        base = recorded(Live(design.base(), map_)) if design.base else None
         others = design.variants() if design.variants else {}
-        variants = {name: Live(other, map_).recorded() for name, other in others.items()}
+        variants = {name: recorded(Live(other, map_)) for name, other in others.items()}
         facts = result.facts() if isinstance(result, Result) else {}
         runs.append(Run(result, Record(trace, base, config, placement, facts, variants), cost))
     return runs
@@ -45,3 +70,4 @@ def check(live: Sequence[Live], config: SystemConfig, placement: Placement) -> N
     nodes = [node for each in live for node in each.known_nodes or each.recorded().nodes]
     check_names(nodes, [op for each in live for op in each.trace.host_rates], config, placement)
     check_gpu_keys([each.trace for each in live], config)
+    check_data(nodes, [each.trace for each in live], config.data)

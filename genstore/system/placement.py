@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from genstore.errors import ConfigError, choose, unknown
 from genstore.sim.trace import Node
 from genstore.sim.unit import Site, Unit
+from genstore.system.config import SystemConfig
+from genstore.system.encodings import DECODE, DECODER
 
 PLACEMENTS = ("storage", "cores", "external", "host")
 # These are like the placement beside them, but no two stages work at the same time. With "posix",
@@ -45,31 +47,35 @@ def pipelined(placement: Placement) -> Placement:
 def check_stages(placement: Placement, nodes: Sequence[Node]) -> None:
     stages = {node.name: node for node in nodes if not node.is_dataset}
     for name, where in placement.items() if isinstance(placement, Mapping) else ():
+        if name == DECODE and name not in stages:
+            continue  # a sweep may hold it fixed while some of its points are plain
         if name not in stages:
             raise unknown("stage", name, stages)
         if where in ("storage", "external") and not _is_accelerated(stages[name]):
             raise ConfigError(f"stage {name!r} has no accelerator: place it on cores or host")
 
 
-def place(node: Node, placement: Placement) -> Spot:
+def place(node: Node, placement: Placement, config: SystemConfig) -> Spot:
     """A stage with no accelerator stays on the host unless a mapping names it.
 
     A stage on a GPU leaves it only for the host, or for what a mapping names.
     """
-    placement = pipelined(placement)
+    placement, units = pipelined(placement), node.units
     if node.gpu is not None and placement == "cores":
         placement = "storage"
     if isinstance(placement, str):
         where: str | Unit = placement if _is_accelerated(node) else "host"
     else:
         where = placement.get(node.name, "storage")
+        if node.step == DECODE and DECODE in placement:
+            where, units = placement[DECODE], (DECODER,)
     if isinstance(where, Unit):
-        return Spot(where.site, (where,))
+        return Spot(config.tuned(where).site, (where,))
     if where == "cores":
         return Spot(Site.DRIVE)
-    if where == "host" or not node.units:
+    if where == "host" or not units:
         return Spot(Site.HOST, gpu=None if where == "host" else node.gpu)
-    return Spot(Site.HOST if where == "external" else node.units[0].site, node.units)
+    return Spot(Site.HOST if where == "external" else config.tuned(units[0]).site, units)
 
 
 def _is_accelerated(node: Node) -> bool:

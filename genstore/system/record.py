@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from genstore._version import __version__
@@ -14,15 +15,17 @@ from genstore.io.text import json_by_key, read_json
 from genstore.sim.trace import Trace
 from genstore.sim.unit import Unit
 from genstore.ssd.config import SsdConfig
-from genstore.system import placement as placements, simulation
+from genstore.system import placement as placements, saved_bases, simulation
 from genstore.system.config import SystemConfig
+from genstore.system.encodings import encoded
 from genstore.system.hosts import HostConfig
 from genstore.system.placement import Placement
+from genstore.system.preparation import simulate_setup
 
 FORMAT = "genstore run"
-FORMAT_VERSION = 3  # 2 added GPUs, and 3 ordinary I/O
+FORMAT_VERSION = 3  # 2 added GPUs, and 3 ordinary I/O, laws, encodings and bases
 _MAX_BYTES = 2**28
-_REPLAYED = ("result", "placement", "system", "trace", "base", "variants")
+_REPLAYED = ("result", "placement", "system", "trace", "base", "variants", "bases")
 _REMEDY = "save it again with --report"
 
 
@@ -53,8 +56,28 @@ class Record:
         base = {"base": replace(self, trace=self.base, placement="host")} if self.base else {}
         return base | {name: replace(self, trace=trace) for name, trace in self.variants.items()}
 
-    def play(self) -> simulation.Cost:
-        return simulation.replay(self.trace, self.config, self.placement)
+    @property
+    def baseline(self) -> "Record":
+        """What speed-ups are over: `base`, or else the same work on the host."""
+        return replace(self, trace=self.base or self.trace, placement="host")
+
+    @cached_property
+    def played(self) -> Trace:
+        """The trace with its decoding stages."""
+        return encoded(self.trace, self.config.data)
+
+    def on(self, config: SystemConfig) -> "Record":
+        return replace(self, config=config)
+
+    def play(self, rough: bool = False) -> simulation.Cost:
+        return simulation.replay(self.trace, self.config, self.placement, rough)
+
+    def setup_seconds(self, rough: bool = False) -> float:
+        return simulate_setup(self.trace, self.config, self.placement, rough)
+
+    def seconds_for(self, uses: int | None, job_s: float, rough: bool = False) -> float:
+        """Of so many uses with their setup, or with None of the job alone."""
+        return job_s if uses is None else uses * job_s + self.setup_seconds(rough)
 
     def to_json(self, figures: Mapping[str, Any]) -> bytes:
         system = asdict(self.config)
@@ -68,6 +91,8 @@ class Record:
         }
         if self.variants:
             body["variants"] = {name: asdict(trace) for name, trace in self.variants.items()}
+        traces = [self.trace, *filter(None, [self.base]), *self.variants.values()]
+        body["bases"] = saved_bases.saved(self.config, traces)
         header = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
@@ -104,13 +129,18 @@ class Record:
         }
         if not isinstance(placement, str):
             placement = {s: p if isinstance(p, str) else Unit(**p) for s, p in placement.items()}
+        bases = report.get("bases", {})
+
+        def trace(data: Mapping[str, Any]) -> Trace:
+            return saved_bases.restored_trace(Trace.from_json(data), bases)
+
         return cls(
-            Trace.from_json(report["trace"]),
-            report["base"] and Trace.from_json(report["base"]),
-            SystemConfig(**system | parts),
+            trace(report["trace"]),
+            report["base"] and trace(report["base"]),
+            saved_bases.restored_system(SystemConfig(**system | parts), bases),
             placements.checked(placement),
             report["result"],
-            {name: Trace.from_json(trace) for name, trace in report.get("variants", {}).items()},
+            {name: trace(each) for name, each in report.get("variants", {}).items()},
         )
 
 

@@ -16,8 +16,9 @@ from genstore.io.paths import PathLike
 from genstore.sim import scaling
 from genstore.sim.collective import STRATEGIES
 from genstore.sim.scaling import Scale
-from genstore.system import breakdown, placement as placements, simulation, summary
+from genstore.system import assumptions, breakdown, placement as placements, simulation, summary
 from genstore.system.config import HostChoice, Settings, SsdChoice, SystemConfig, flatten, loaded
+from genstore.system.encodings import check_data
 from genstore.system.explanation import Explanation
 from genstore.system.placement import PLACEMENTS, Placement
 from genstore.system.record import Record
@@ -50,9 +51,35 @@ class Run:
 
     @cached_property
     def setup_seconds(self) -> float:
-        """What is not the job: offline preparation, the change of mode, and loading tables."""
+        """What a first use costs besides: preparing data, the change of mode, loading tables."""
+        return self._record.setup_seconds()
+
+    def speed_up(self, uses: int | None = None) -> float:
+        """Over `base`, or else over the host: of the job alone, or of so many `uses` with setup."""
+        if uses is None:
+            return summary.speed_up(self._baseline, self._cost)
+        count = quantities.whole("uses", uses)
+        theirs = count * self._baseline.seconds + self._baseline_setup
+        return summary.ratio(theirs, count * self.seconds + self.setup_seconds)
+
+    @property
+    def break_even_uses(self) -> int | None:
+        """From which use of the same data on it has paid for its setup. None if it never does."""
+        owed = self.setup_seconds - self._baseline_setup
+        return summary.break_even_uses(self._cost, self._baseline, owed)
+
+    @property
+    def assumptions(self) -> "pd.DataFrame":
+        """The parameters that it and its baseline used: key, value, basis, source, low and high.
+
+        A basis is "published", "measured", "fitted" or "assumed". `low` and `high` are the
+        plausible range. A value that you set has none.
+        """
         record = self._record
-        return simulation.simulate_setup(record.trace, record.config, record.placement)
+        base = None if record.trace.requests else _attempt(record.baseline)
+        costs = [self._cost, *[base] * isinstance(base, Cost)]
+        rows = [each.row for each in assumptions.assumptions(record, costs)]  # type: ignore[arg-type]
+        return pd.DataFrame(rows, columns=assumptions.COLUMNS)
 
     @property
     def joules(self) -> float:
@@ -181,7 +208,16 @@ class Run:
 
     def _summary(self) -> summary.Summary:
         base = cost if isinstance(cost := self._others.get("base"), Cost) else None
-        return summary.summarise(self._record, self._cost, self.setup_seconds, base, self._variants)
+        setups = self.setup_seconds, self._baseline_setup if base else 0.0
+        return summary.summarise(self._record, self._cost, setups, base, self._variants)
+
+    @cached_property
+    def _baseline(self) -> Cost:
+        return self._record.baseline.play()
+
+    @cached_property
+    def _baseline_setup(self) -> float:
+        return self._record.baseline.setup_seconds()
 
     @cached_property
     def _others(self) -> dict[str, Cost | ConfigError]:
@@ -249,6 +285,7 @@ def changed_record(
     placement = record.placement if placement is None else placements.checked(placement)
     simulation.check_names(trace.nodes, list(trace.host_rates), config, placement)
     simulation.check_gpu_keys([trace], config)
+    check_data(trace.nodes, [trace], config.data)
     variants = record.variants
     if scale:
         factors = scaling.factors(trace, scale)

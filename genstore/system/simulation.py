@@ -1,7 +1,7 @@
 """Plays traces on a machine and reads off what they cost."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from genstore.errors import ConfigError, unknown
 from genstore.sim.clock import Process
@@ -9,9 +9,9 @@ from genstore.sim.collective import gpu_numbered
 from genstore.sim.station import Component
 from genstore.sim.trace import Node, Trace
 from genstore.sim.unit import Site, Unit
-from genstore.sim.work import Work
 from genstore.ssd.layout import check_flash
 from genstore.system.config import SystemConfig
+from genstore.system.encodings import DECODER, encoded
 from genstore.system.machine import Machine
 from genstore.system.ordinary import IoHost, IoLoad, Served
 from genstore.system.overflow import fitted
@@ -26,6 +26,7 @@ class Cost:
     Attributes:
         round_seconds: How long each round of that pipeline took.
         served: For ordinary I/O.
+        demands: As from `Machine.demands`.
     """
 
     seconds: float
@@ -34,11 +35,13 @@ class Cost:
     components: tuple[Component, ...]
     round_seconds: tuple[float, ...] = ()
     served: Served | None = None
+    demands: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def so_far(cls, machine: Machine | IoHost) -> "Cost":
         drive, components = machine.drive, tuple(machine.components())
-        return cls(float(machine.clock.now), drive.flash.bytes_read, drive.link_bytes, components)
+        cost = cls(float(machine.clock.now), drive.flash.bytes_read, drive.link_bytes, components)
+        return replace(cost, demands=machine.demands()) if isinstance(machine, Machine) else cost
 
     def since(self, earlier: "Cost") -> "Cost":
         """What the counters have gained."""
@@ -50,7 +53,7 @@ class Cost:
         )
         seconds = self.seconds - earlier.seconds
         moved = self.flash_bytes - earlier.flash_bytes, self.link_bytes - earlier.link_bytes
-        return Cost(seconds, *moved, parts, (seconds,))
+        return Cost(seconds, *moved, parts, (seconds,), demands=self.demands)
 
     @property
     def joules(self) -> float:
@@ -72,24 +75,37 @@ def machine_for(
     return Machine(config, gpus, steady)
 
 
-def simulate(traces: Sequence[Trace], config: SystemConfig, placement: Placement) -> list[Cost]:
-    """Start all traces at once on one machine."""
+def simulate(
+    traces: Sequence[Trace], config: SystemConfig, placement: Placement, rough: bool = False
+) -> list[Cost]:
+    """Start all traces at once on one machine. `rough` gives up a few percent for speed."""
     machine, costs = machine_for(traces, config, placement), {}
+    machine.is_rough = rough
+    machine.drive.flash.in_step = rough and _only_scans(traces[0], config, placement)
 
-    def play(trace: Trace) -> Process:
-        round_seconds = yield from _play(machine, trace, placement, shared=len(traces) > 1)
+    def timed(trace: Trace) -> Process:
+        round_seconds = yield from play(machine, trace, placement, shared=len(traces) > 1)
         costs[trace.name] = replace(Cost.so_far(machine), round_seconds=round_seconds)
 
     for trace in traces:
-        machine.clock.start(trace.name, play(trace))
+        machine.clock.start(trace.name, timed(trace))
     machine.clock.finish()
     return [costs[trace.name] for trace in traces]
+
+
+def _only_scans(trace: Trace, config: SystemConfig, placement: Placement) -> bool:
+    """Whether nothing but scans and stores loads the channels, so that one can stand for all."""
+    stages = [node for node in trace.nodes if not node.is_dataset]
+    if any(place(node, placement, config).site <= Site.DIE for node in stages):
+        return False
+    return not any(work.uses_flash for node in stages for work in node.work)
 
 
 def sample(
     trace: Trace, config: SystemConfig, placement: Placement, times: Sequence[float]
 ) -> list[Cost]:
     """Play a trace, and read the counters at each of `times` and at its end."""
+    trace = encoded(trace, config.data)
     if trace.requests:
         return list(_serve(trace, config, placement, times))
     machine, costs = machine_for([trace], config, placement), []
@@ -102,7 +118,7 @@ def sample(
         machine.next_sample = None
 
     machine.clock.start("the timeline", sampler())
-    machine.clock.start(trace.name, _play(machine, trace, placement))
+    machine.clock.start(trace.name, play(machine, trace, placement))
     machine.clock.finish()
     return [*costs, Cost.so_far(machine)]
 
@@ -119,7 +135,7 @@ def _serve(
     host = IoHost(config.ssd, load, machine)
 
     def job(machine: Machine) -> Process:
-        round_seconds = yield from _play(machine, trace, placement, shared=True)
+        round_seconds = yield from play(machine, trace, placement, shared=True)
         host.until_s = machine.clock.now
         at_its_end.append(replace(Cost.so_far(machine), round_seconds=round_seconds))
 
@@ -137,7 +153,7 @@ def sharing(config: SystemConfig) -> SystemConfig:
     return replace(config, ssd=config.ssd.replace(mode="shared"))
 
 
-def _play(machine: Machine, trace: Trace, placement: Placement, shared: bool = False) -> Process:
+def play(machine: Machine, trace: Trace, placement: Placement, shared: bool = False) -> Process:
     """Returns the seconds of each round."""
     owner, round_seconds = f"{trace.name}: " if shared else "", []
     for nodes in filter(None, trace.rounds):
@@ -163,50 +179,13 @@ def _check_gpus(nodes: Sequence[Node], gpus: int) -> None:
             )
 
 
-def simulate_setup(trace: Trace, config: SystemConfig, placement: Placement) -> float:
-    """The seconds around the job.
-
-    The host prepares its data, the drive changes mode and tables are read into DRAM. After the
-    job, the drive refreshes what was read too often.
-    """
-    machine = machine_for([trace], config, placement)
-    preparing = Trace(
-        "preparation", [[Node("preparation", [Work(ops=trace.setup_ops)])]], trace.host_rates
-    )
-    loads = {node.name: node for node in _table_loads(trace, placement)}
-    loading = Trace("loading", [list(loads.values())], gpus=trace.gpus)
-    destinations = {name: "cores" for name in loads if name.endswith(" to cores")}
-    in_drive = any(place(n, placement).site != Site.HOST for n in trace.nodes if not n.is_dataset)
-
-    def setup() -> Process:
-        yield from _play(machine, preparing, "host")
-        if in_drive:
-            yield from machine.drive.enter_accelerator_mode(trace.stored_bytes)
-        yield from _play(machine, loading, destinations)
-        if in_drive:
-            yield from machine.drive.leave_accelerator_mode(trace.stored_bytes)
-
-    machine.clock.start("setup", setup())
-    machine.clock.finish()
-    return float(machine.clock.now)
-
-
-def _table_loads(trace: Trace, placement: Placement) -> Iterator[Node]:
-    for node in trace.nodes:
-        for table, nbytes in node.tables.items():
-            spot = place(node, placement)
-            outside = "host" if spot.gpu is None else f"GPU {spot.gpu}"
-            where = outside if spot.site == Site.HOST else "cores"
-            yield Node(table, [Work(nbytes)], is_dataset=True)
-            yield Node(f"{table} to {where}", (), barriers=(table,), gpu=spot.gpu)
-
-
-def replay(trace: Trace, config: SystemConfig, placement: Placement) -> Cost:
+def replay(trace: Trace, config: SystemConfig, placement: Placement, rough: bool = False) -> Cost:
     """Play a finished trace, whose sizes can be checked against the drive before it starts."""
+    trace = encoded(trace, config.data)
     check_flash(config.ganged, trace.flash_contents)
     if trace.requests:
         return next(_serve(trace, config, placement))
-    return simulate([trace], config, placement)[0]
+    return simulate([trace], config, placement, rough)[0]
 
 
 def check_names(
@@ -216,13 +195,13 @@ def check_names(
     check_stages(placement, nodes)
     placed = () if isinstance(placement, str) else placement.values()
     described = [unit for node in nodes for unit in node.units] + list(placed)
-    units = {unit.name: unit for unit in described if isinstance(unit, Unit)}
+    units = {unit.name: unit for unit in [DECODER, *described] if isinstance(unit, Unit)}
     for name in config.units:
         if name not in units:
-            raise unknown("unit", name, units)
+            raise unknown("unit", name, [each for each in units if each != DECODER.name])
         config.tuned(units[name])
     for op in config.set_rates:
-        if op not in host_ops:
+        if op not in host_ops and op not in DECODER.rates:
             raise unknown("rate of the host", op, host_ops)
 
 

@@ -9,9 +9,13 @@ from genstore.errors import ConfigError
 from genstore.quantities import show
 from genstore.sim import scaling
 from genstore.system import breakdown
+from genstore.system.doubts import doubts
+from genstore.system.encodings import encodings
 from genstore.system.placement import describe
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
+
+_SLIGHT = 0.005  # of the job: a setup that changes no printed figure
 
 
 class Summary(NamedTuple):
@@ -20,31 +24,46 @@ class Summary(NamedTuple):
 
 
 def speed_up(base: Cost, cost: Cost) -> float:
-    if cost.seconds == 0:
-        return math.inf if base.seconds else 1.0
-    return base.seconds / cost.seconds
+    return ratio(base.seconds, cost.seconds)
+
+
+def ratio(base_s: float, seconds: float) -> float:
+    if seconds == 0:
+        return math.inf if base_s else 1.0
+    return base_s / seconds
+
+
+def break_even_uses(cost: Cost, base: Cost, owed_s: float) -> int | None:
+    """`owed_s` is by how much its setup is longer than the base's."""
+    saved_s = base.seconds - cost.seconds
+    if saved_s <= 0:
+        return 1 if saved_s == 0 >= owed_s else None
+    return max(1, math.ceil(owed_s / saved_s))
 
 
 def summarise(
     record: Record,
     cost: Cost,
-    setup_seconds: float,
+    setups: tuple[float, float],
     base: Cost | None,
     variants: Mapping[str, Cost | ConfigError],
 ) -> Summary:
-    busiest = cost.bottleneck
+    """`setups` are the seconds of the run's and of its base's."""
+    busiest, setup_seconds = cost.bottleneck, setups[0]
     figures = {"time": f"{show(cost.seconds, 's')}, and {show(setup_seconds, 's')} of setup"}
     link = show(cost.link_bytes, "B")
     if base is not None:
-        ratio = speed_up(base, cost)
-        verdict = "" if ratio >= 1 else ", so this run does not pay on this input"
-        figures["host alone"] = f"{show(base.seconds, 's')}; speed-up {ratio:.2f}x{verdict}"
+        gain = speed_up(base, cost)
+        verdict = "" if gain >= 1 else ", so this run does not pay on this input"
+        figures["host alone"] = f"{show(base.seconds, 's')}; speed-up {gain:.2f}x{verdict}"
+        figures |= _first_use(cost, base, setups) | _doubts(record, cost, base)
         link += f" (host alone: {show(base.link_bytes, 'B')})"
     figures |= {
         "bottleneck": f"{busiest.name}, {cost.utilisation(busiest):.0%} busy",
         "read from flash": show(cost.flash_bytes, "B"),
         "over the link": link,
     }
+    figures |= _stored(record)
     works = [(node.name, work) for node in record.trace.nodes for work in node.work]
     if written := sum(work.written_bytes for _, work in works):
         figures["written to flash"] = show(written, "B")
@@ -67,6 +86,33 @@ def summarise(
         sections["By step"] = {step: show(seconds, "s") for step, seconds in steps.items()}
     sections["Variants, likewise"] = {name: _timed(each, base) for name, each in variants.items()}
     return Summary(trace.name, {heading: rows for heading, rows in sections.items() if rows})
+
+
+def _first_use(cost: Cost, base: Cost, setups: tuple[float, float]) -> dict[str, str]:
+    first, theirs = cost.seconds + setups[0], base.seconds + setups[1]
+    if setups[0] <= _SLIGHT * cost.seconds:
+        return {}
+    text = f"{show(first, 's')} with setup; speed-up {theirs / first:.2f}x"
+    if (uses := break_even_uses(cost, base, setups[0] - setups[1])) and uses > 1:
+        text += f"; it pays after {uses:,} uses of the same data"
+    return {"first use": text}
+
+
+def _doubts(record: Record, cost: Cost, base: Cost) -> dict[str, str]:
+    found = doubts(record, cost, base)
+    values = (f"{value:.3g}" if isinstance(value, float) else value for _, value in found)
+    settings = [f"{key}={value}" for (key, _), value in zip(found, values, strict=True)]
+    label = "would not pay with" if base.seconds >= cost.seconds else "would pay with"
+    return {label: " or ".join(settings)} if settings else {}
+
+
+def _stored(record: Record) -> dict[str, str]:
+    chosen = encodings(record.trace, record.config.data)
+    plain = {"reads stored as": "plain text"} if "reads" in scaling.sizes(record.trace) else {}
+    return plain | {
+        f"{name} stored as": f"{each.encoding}, {each.ratio:.3g} times smaller than plain text"
+        for name, each in chosen.items()
+    }
 
 
 def _timed(cost: Cost | ConfigError, base: Cost | None) -> str:

@@ -20,7 +20,6 @@ from genstore.system.placement import Placement, Spot, pipelined, place
 
 # With the `auto` fidelity, a round that moves more than this goes in bursts.
 _MOST_PAGES_ONE_BY_ONE = 2048
-_NEGLIGIBLE = 1e-4  # of a round's time
 
 
 class Round:
@@ -47,7 +46,8 @@ class Round:
         self._allocated: list[tuple[Memory, str]] = []
         self._outbound: list[Fifo] = []
         self._barriers: list[tuple[Fifo, str, Spot]] = []
-        self._spots = {node.name: place(node, placement) for node in nodes if not node.is_dataset}
+        stages = (node for node in nodes if not node.is_dataset)
+        self._spots = {node.name: place(node, placement, machine.config) for node in stages}
         self._spots |= {node.name: self._outlet(node) for node in nodes if node.is_dataset}
         self._outputs: dict[str, list[Fifo]] = {node.name: [] for node in nodes}
         try:
@@ -75,10 +75,9 @@ class Round:
             for flow in writers.values():
                 flow.scan, flow.outputs = None, []
                 flow.charges = self._machine.drive.write_prices()
-            started, last_s = clock.now, self._machine.drive.last_program_s
             yield from burst.run(self._machine, flows)
-            if any(map(totals.get, writers)) and last_s > _NEGLIGIBLE * (clock.now - started):
-                yield clock.timeout(last_s)
+            if any(map(totals.get, writers)):
+                yield clock.timeout(self._machine.drive.last_program_s)
         else:
             for barrier in self._barriers:
                 clock.start(f"the barrier after {barrier[1]}", self._keep(*barrier))
@@ -106,7 +105,7 @@ class Round:
     def _outlet(self, dataset: Node) -> Spot:
         """Pages cross their channel unless every reader sits on the dies."""
         readers = [n for n in self._nodes.values() if dataset.name in (*n.inputs, *n.barriers)]
-        on_dies = all(not n.is_dataset and self._spots[n.name].site == Site.DIE for n in readers)
+        on_dies = all(not n.is_dataset and self._spots[n.name].site <= Site.DIE for n in readers)
         return Spot(Site.DIE if readers and on_dies else Site.CHANNEL)
 
     def _flow(self, node: Node, trace: Trace) -> Flow:
@@ -127,7 +126,7 @@ class Round:
             self._allocate(spot, f"the working memory of {node.name}", node.working_bytes)
         flow.inputs = [self._edge(source, node.name, barrier=False) for source in node.inputs]
         flow.barriers = [self._edge(source, node.name, barrier=True) for source in node.barriers]
-        flow.charges = self._machine.charges(node, spot, trace)
+        flow.charges = self._machine.charges(node, spot, trace, list(self._nodes.values()))
         flow.hold_state = partial(self._allocate, spot, f"the state of {node.name}")
         return flow
 
@@ -158,7 +157,10 @@ class Round:
             self._allocate(receiver, name, capacity)
         # A stage stands idle until its barriers are through, so their data goes first.
         route = machine.route(sender, receiver, urgent=barrier or self._lane is not None)
-        if self._nodes[source].is_dataset and start != Site.DIE and not self._outputs[source]:
+        if self._nodes[source].is_dataset and end == Site.HOST:
+            # An ordinary read passes through the controller's SRAM, and not through its DRAM.
+            route = [leg for leg in route if leg.bus is not machine.drive.dram]
+        if self._nodes[source].is_dataset and start > Site.DIE and not self._outputs[source]:
             route = machine.drive.decoding() + route  # once, however many stages read it
         if self._through_kernel and Site.HOST in (start, end) and start != end:
             route.insert(len(route) if to_host else 0, Leg(machine.io_stack))

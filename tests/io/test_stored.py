@@ -16,6 +16,15 @@ def every_format_of(name):
     return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name)
 
 
+def assert_replayed(run, saved):
+    """A run is played on today's model, in which streams pass through the host's DRAM."""
+    for figure in ("flash_bytes", "link_bytes", "sizes"):
+        assert getattr(run, figure) == saved[figure]
+    for figure in ("seconds", "setup_seconds", "joules"):
+        assert getattr(run, figure) == pytest.approx(saved[figure], rel=0.03)
+    assert "ssd.dram_accesses_per_s" in run.assumptions.key.tolist()
+
+
 @every_format_of("em.index")
 def test_an_exact_match_index(folder):
     result = gs.filter_reads(folder / "em.index", folder / "reads.fq", mode="em").result
@@ -37,8 +46,7 @@ def test_a_non_matching_index(folder):
 @pytest.mark.parametrize("name", ["em-run.json", "nm-run.json"])
 def test_a_saved_run(folder, name):
     saved, run = json.loads((folder / name).read_text()), gs.replay(folder / name)
-    for figure in ("seconds", "setup_seconds", "joules", "flash_bytes", "link_bytes", "sizes"):
-        assert getattr(run, figure) == pytest.approx(saved[figure])
+    assert_replayed(run, saved)
     assert run.replay(scale={"reads": "1 GB"}).compare().seconds.notna().all()
 
 
@@ -46,8 +54,7 @@ def test_a_saved_run(folder, name):
 def test_a_saved_run_on_gpus_and_its_plan(folder):
     path = folder / "gpu-run.json"
     saved, run = json.loads(path.read_text()), gs.replay(path)
-    for figure in ("seconds", "setup_seconds", "joules", "sizes"):
-        assert getattr(run, figure) == pytest.approx(saved[figure])
+    assert_replayed(run, saved)
     assert list(run.breakdown().index) == ["loading", "swap", "spread"]
     plan = gs.load_plan(folder / "plan.json")
     plan.check(gs.topology(saved["system"]["gpu_config"]["topology"]))

@@ -42,6 +42,14 @@ def test_two_runs_of_a_real_drive_predict_the_others(tmp_path, capsys):
         line.split()[0]: line.split()[-1] for line in out.read_text().splitlines() if "  # " in line
     }
     assert marks == fit.basis
+    stated = {"mode": "nm", "reads": "1 MB", "reference": "1 MB", "filtered": 0.5}
+    for drive in (fit.ssd, out):
+        used = gs.estimate_filter(**stated, ssd=drive).assumptions.set_index("key")
+        assert used.basis[["ssd.read_latency_s", "ssd.ecc_bytes_per_s"]].tolist() == [
+            "fitted",
+            "assumed",
+        ]
+        assert used.low["ssd.dram_accesses_per_s"] == 100e6
 
     options = ["--drive", "980-pro-1tb", "--ssd", str(out), "--processes", "1", "-o", str(errors)]
     assert main(["validate", "drive", str(MEASURED), *options]) == 0

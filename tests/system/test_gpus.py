@@ -115,7 +115,10 @@ def test_lookups_take_whole_sectors_of_the_gpus_memory():
         yield None, gs.Work(lookups=10**9, lookup_bytes=8 * 10**9)
 
     run = gs.Pipeline("probe", [gs.Stage("probe", probe, gpu=0)], gpus=1).run()
-    assert (run.bottleneck, run.seconds) == ("gpu_memory", pytest.approx(32e9 / 900e9))
+    assert (run.bottleneck, run.seconds) == ("gpu_memory", pytest.approx(1 / 4.3))
+    assert run.replay(settings={"gpu.memory_accesses_per_s": 1e12}).seconds == pytest.approx(
+        32 / 900
+    )
 
 
 def test_a_loop_gives_its_time_by_step():

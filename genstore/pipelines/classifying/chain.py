@@ -14,6 +14,7 @@ from genstore.jobs import Job, Pipeline
 from genstore.kernels.hashing.bucket_table import TableShape
 from genstore.pipelines.classifying.building import Builder
 from genstore.sim.graph import Stage
+from genstore.sim.law import Law
 from genstore.stages.classifying import composition as compositions
 from genstore.stages.classifying.backend import Chain
 from genstore.stages.classifying.classifier import Classifier, calls_shelf
@@ -133,7 +134,8 @@ class GpuChain:
             return gathered(results)
 
         accounts, each = first.accounts, self._job.enter(closing(rounds()))
-        accounts["scales_with"] |= dict.fromkeys(again if quantile else ["reads again"], "reads")
+        # As a law, a second pass grows with the reads but does not add to their size.
+        accounts["scales_with"] |= dict.fromkeys(again, Law({"reads": [(1, 1)]}))
         name = f"MetaCache{'' if database.path else ' on the fly'}, {len(shares)} GPU(s)"
         # Without a loop, a wrong name in the settings is noticed before the work.
         graph = {"rounds": each} if quantile or not database.path else {"stages": next(each)}

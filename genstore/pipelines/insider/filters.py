@@ -138,6 +138,7 @@ def _exact_matches(
     em = EmFilter(index, table, options, workers, budget)
     graph = em.graph()
     accounts.setup_ops |= graph.setup_ops
+    accounts.prepared |= graph.prepared
     accounts.scales_with |= graph.scales_with
     accounts.sizes |= graph.sizes
 

@@ -18,6 +18,7 @@ from genstore.programs.program import Program
 from genstore.sim.graph import Stage
 from genstore.stages.profiling import hardware
 from genstore.stages.profiling.database import ProfileDatabase, open_database
+from genstore.stages.profiling.parts import bounded_intersection
 from genstore.stages.profiling.store import KmerStore, Room, parts
 
 _PIECE_KMERS = programs.PIECE_BYTES // KMER.itemsize
@@ -74,6 +75,7 @@ def _intersecting(
     accounts.setup_ops |= prepared
     accounts.scales_with |= dict.fromkeys(["queries", *prepared], "reads")
     accounts.scales_with["database_kmers"] = "database"
+    accounts.prepared["queries"] = "reads"
     accounts.sizes["reads"] = nbytes
 
     queries = (
@@ -82,6 +84,8 @@ def _intersecting(
     stored = database.scan(parts(np.diff(database.first_kmers), _PIECE_KMERS))
     sides = zip(_JOIN.inputs, (queries, stored), strict=True)
     datasets = [Dataset(name, _pieces(side, database.k)) for name, side in sides]
+    accounts.scales_with[_JOIN.name] = partial(bounded_intersection, _JOIN.name, "reads")
+    accounts.scales_with["query_kmers"] = "reads"
     return _JOIN.start(list(_JOIN.inputs), accounts).stage(datasets)
 
 

@@ -14,9 +14,9 @@ Buckets wait in the host's DRAM, and only what does not fit there goes to the dr
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from genstore.errors import ConfigError, choose
 from genstore.jobs import Dataset, Pipeline
 from genstore.kernels.arrays import Int64s
 from genstore.sim.graph import Stage, Store
+from genstore.sim.law import Law
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
 from genstore.stages.profiling import hardware
@@ -32,14 +33,16 @@ from genstore.stages.profiling.hardware import ID_BYTES, kmer_bytes
 SEED_BYTES = 8
 
 _SCALES_WITH = {
-    **dict.fromkeys(
-        ["buckets", "sorted k-mers", "intersect", "tree_steps", "fetched_kmers"], "reads"
-    ),
+    **dict.fromkeys(["buckets", "sorted_kmers"], "reads"),
     **dict.fromkeys(["sketch tables", "sketch tree", "hash table"], "database"),
     **dict.fromkeys(["database_kmers", "sketch_rows", "prefixes"], "database"),
     **dict.fromkeys(["seed indexes", "genomes"], "candidates"),
 }
+_QUERIED = ["sort", "sorted k-mers", "query_kmers"]
+_INTERSECTED = ["intersect", "tree_steps", "fetched_kmers"]
+_ALIGNED = [f"{kind}_{step}_bases" for kind in ("short", "long") for step in ("seeded", "aligned")]
 
+Curve = Sequence[tuple[float, float]]
 Round = list[Any]  # the last stages, after whatever is to start first
 
 
@@ -71,6 +74,14 @@ class SampleLoad:
     mapped: Mapped | None
 
 
+class Curves(NamedTuple):
+    """How three counts grow with the reads, as curves of a `Law`."""
+
+    queries: Curve | str = ((1, 1),)
+    intersection: Curve | str = ((1, 1),)
+    aligned: Curve | str = ((1, 1),)
+
+
 @dataclass(frozen=True)
 class Workload:
     """The first stretch is the first bucket. The arrays count the database's k-mers and tables.
@@ -85,6 +96,7 @@ class Workload:
     table_bytes: Int64s
     samples: Sequence[SampleLoad]
     spacing: int = 1
+    growth: Curves = field(default_factory=Curves)
 
     @property
     def kmer_bytes(self) -> int:
@@ -156,11 +168,11 @@ def _looking_up(load: Workload) -> Stage:
 def _mapping(
     sample: SampleLoad, mapped: Mapped, merging: Sequence[Unit] | None, is_compact: bool
 ) -> Round:
-    """Without `merging`, the host indexes the candidates' genomes, from FASTA unless compact."""
+    """Without `merging`, the host indexes the candidates: with minimap2, unless compact."""
     seed_bytes, kind = mapped.seeds * SEED_BYTES, "short" if mapped.short_reads else "long"
     if merging is None:
         source = Dataset("genomes", mapped.candidate_bases // (4 if is_compact else 1))
-        ops = {"nm_indexed_bases": mapped.candidate_bases}
+        ops = {f"{'nm' if is_compact else 'mapper'}_indexed_bases": mapped.candidate_bases}
     else:
         source, ops = Dataset("seed indexes", seed_bytes), {"merged_seeds": mapped.seeds}
     merge = Stage("merge", Work(seed_bytes, ops), [source], units=merging or ())
@@ -231,6 +243,16 @@ def variant_named(name: str) -> str:
     return choose("variant", name, VARIANTS)
 
 
+def _laws(load: Workload) -> dict[str, str | Law]:
+    """No sample shares more k-mers with the database than that has."""
+    found = max(1, *(int(sample.intersecting.sum()) for sample in load.samples))
+    ceiling = {"database": max(1.0, int(load.stored.sum()) / found)}
+    laws = dict.fromkeys(_INTERSECTED, Law({"reads": load.growth.intersection}, ceiling))
+    laws |= dict.fromkeys(_ALIGNED, Law({"reads": load.growth.aligned}))
+    laws |= dict.fromkeys(_QUERIED, Law({"reads": load.growth.queries}))
+    return {**_SCALES_WITH, **laws}
+
+
 def pipeline(load: Workload, variant: str, result: Any = None) -> Pipeline:
     """One variant, with the others to compare. With no result, its sizes are stated."""
     sizes = {
@@ -244,7 +266,7 @@ def pipeline(load: Workload, variant: str, result: Any = None) -> Pipeline:
         "MetaStore" if variant == "ms" else f"MetaStore's job as {variant}",
         rounds=VARIANTS[variant](load),
         host_rates=hardware.HOST_RATES,
-        scales_with=_SCALES_WITH,
+        scales_with=_laws(load),
         sizes=sizes,
         result=lambda: result,
         base=lambda: pipeline(load, _BASE, result),

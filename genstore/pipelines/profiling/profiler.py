@@ -18,6 +18,7 @@ from genstore.pipelines.profiling.aligning import Aligner
 from genstore.pipelines.profiling.calls import Call, Judged, call_genomes
 from genstore.pipelines.profiling.candidates import Presence, PresenceRule
 from genstore.pipelines.profiling.graphs import Mapped, SampleLoad, Workload
+from genstore.pipelines.profiling.growth import growth
 from genstore.pipelines.profiling.result import Profiled, ProfileResult
 from genstore.pipelines.profiling.search import KmerSearch, Tally
 from genstore.pipelines.profiling.thinning import Thinning
@@ -121,4 +122,7 @@ class Profiler:
 
         scanned = np.diff(database.first_kmers[edges]), *database.table_sizes(edges)
         loads = [load(*sample) for sample in samples]
-        return Workload(database.k, len(database.levels), *scanned, loads, database.spacing)
+        spectra = np.sum([tally.spectra for tally, _ in samples], axis=0)
+        bases = sum(tally.bases for tally, _ in samples) / len(samples)
+        laws = growth(spectra[0], spectra[1], bases, self.rule.kept_counts, not self.every_read)
+        return Workload(database.k, len(database.levels), *scanned, loads, database.spacing, laws)

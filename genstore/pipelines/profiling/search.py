@@ -16,6 +16,7 @@ from genstore.kernels.streaming.intersection import intersect
 from genstore.kernels.streaming.kmers import BINS, Kmers
 from genstore.kernels.streaming.subsampling import subsample
 from genstore.pipelines.profiling import presets
+from genstore.pipelines.profiling.growth import MOST_COUNT, spectrum
 from genstore.pipelines.profiling.thinning import Thinning, marks_of
 from genstore.stages.profiling.database import REGION_BITS, CompactDatabase, FullDatabase
 from genstore.stages.profiling.runs import KmerRuns, bin_bounds, firsts_of
@@ -36,6 +37,7 @@ class Tally:
         extracted, queried, intersecting, sketched: By bin: the k-mers that are sorted, the distinct
             ones that are not excluded, those of them that the database has, and those that a
             sketch has.
+        spectra: How many of the intersecting k-mers, and of the queried, have each count.
         found: In pieces, what `KmerSearch.evidence` is made from.
         kmers: All of them, subsampled or not.
         bases_squared: The sum over the reads of their lengths, squared.
@@ -48,6 +50,7 @@ class Tally:
     queried: Int64s = field(default_factory=lambda: np.zeros(BINS, np.int64))
     intersecting: Int64s = field(default_factory=lambda: np.zeros(BINS, np.int64))
     sketched: Int64s = field(default_factory=lambda: np.zeros(BINS, np.int64))
+    spectra: Int64s = field(default_factory=lambda: np.zeros((2, MOST_COUNT + 1), np.int64))
     found: list[Any] = field(default_factory=list)
     fragments: int = 0
     reads: int = 0
@@ -141,12 +144,15 @@ class KmerSearch:
             cut = parts(stored + sum(runs.sizes for _, runs, _ in self._samples), most)
             searched = self._workers.map(partial(self._search_compact, database), cut)
         for each in searched:
-            for (tally, _, _), (counts, hits, found) in zip(self._samples, each, strict=True):
+            for (tally, _, _), (counts, hits, found, spectra) in zip(
+                self._samples, each, strict=True
+            ):
                 if not self._is_full:  # k-mers are numbered through the whole intersection
                     found += np.uint64(tally.intersecting.sum())
                 tally.queried += counts[0]
                 tally.intersecting += counts[1]
                 tally.sketched += counts[2]
+                tally.spectra += spectra
                 np.add.at(tally.hits.ravel(), *hits)
                 tally.found.append(self._shelf.put(found))
         self._samples.clear()
@@ -168,27 +174,28 @@ class KmerSearch:
         found.sort()
         return found
 
-    def _counted(self, tally: Tally, runs: KmerRuns, bins: range) -> UInt64s:
-        """The subsampled k-mers that are not excluded."""
+    def _counted(self, tally: Tally, runs: KmerRuns, bins: range) -> tuple[UInt64s, Int64s]:
+        """The subsampled k-mers that are not excluded, and their counts."""
         words, seen = runs[bins]
         words = words[order := np.argsort(words, kind="stable")]
         counts = np.add.reduceat(seen[order].astype(np.int64), firsts := firsts_of(words))
         tally.thinning.add_counts(words := words[firsts], counts)
-        return words.compress(self._are_kept(counts))
+        return words.compress(kept := self._are_kept(counts)), counts.compress(kept)
 
     def _are_kept(self, counts: Int64s) -> Any:
         return (counts >= self._kept_counts.start) & (counts < self._kept_counts.stop)
 
     def _search_compact(self, database: CompactDatabase, bins: range) -> list[Any]:
         counted = [self._counted(tally, runs, bins) for tally, runs, _ in self._samples]
-        every, results = database.holders(bins, counted), []
-        for asked, (queries, labels) in zip(counted, every, strict=True):
+        every, results = database.holders(bins, [asked for asked, _ in counted]), []
+        for (asked, seen), (queries, labels) in zip(counted, every, strict=True):
             opens = np.diff(queries, prepend=-1) > 0
             counts = [
                 np.diff(bin_bounds(w)) for w in (asked, asked[queries[opens]], asked[queries])
             ]
             found = labels.astype(np.uint64) << 32 | opens.cumsum(dtype=np.uint64) - np.uint64(1)
-            results.append((counts, (labels >> REGION_BITS, 1), found))
+            spectra = spectrum(seen[queries[opens]]), spectrum(seen)
+            results.append((counts, (labels >> REGION_BITS, 1), found, spectra))
         return results
 
     def _search_full(
@@ -198,13 +205,15 @@ class KmerSearch:
         for tally, runs, store in self._samples:
             asked, seen = store.count(bins, most, scratch := self._room.scratch())
             if self._kept_counts.start > 1 or self._kept_counts.stop <= seen.max(initial=0):
-                asked = asked.compress(self._are_kept(seen))
-            found = asked.take(intersect(asked, stored, scratch))
+                asked, seen = asked.compress(kept := self._are_kept(seen)), seen.compress(kept)
+            found = asked.take(shared := intersect(asked, stored, scratch))
+            spectra = spectrum(seen.take(shared)), spectrum(seen)
             hits, rows, queries = database.retrieve(bins, found)
             counts = [np.diff(bin_bounds(w["high"])) for w in (asked, found, found.take(queries))]
             credited = np.flatnonzero(hits)
             self._counted(tally, runs, bins)
-            results.append((counts, (credited, hits.ravel()[credited]), rows.astype(np.uint32)))
+            credits = credited, hits.ravel()[credited]
+            results.append((counts, credits, rows.astype(np.uint32), spectra))
         for mapped in (stored, *(database.tables if self._is_limited else ())):
             let_go(mapped)
         return results

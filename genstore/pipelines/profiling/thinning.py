@@ -32,6 +32,15 @@ def marks_of(mates: list[Subsample]) -> UInt32s:
     return marks.ravel()
 
 
+def most_halvings(sample_bases: float) -> int:
+    return min(_MOST_HALVINGS, max(1, int(sample_bases // _UNTHINNED_BASES)).bit_length() - 1)
+
+
+def halvings_of(counts: Int64s, most: Any) -> Any:
+    """Of the chance to be aligned, for reads whose k-mers have these counts."""
+    return np.minimum(np.log2(counts).astype(np.int64), most) * (counts >= _LEAST_COUNT)
+
+
 class Thinning:
     """Takes the marks of each batch in the first pass, and the counts from the scan."""
 
@@ -45,15 +54,13 @@ class Thinning:
     def add_marks(self, marks: UInt32s, bases_so_far: int) -> None:
         self._marks.append(self._shelf.put(marks))
         self._firsts.append(self._firsts[-1] + len(marks) // 2)
-        self.halvings = min(
-            _MOST_HALVINGS, max(1, bases_so_far // _UNTHINNED_BASES).bit_length() - 1
-        )
+        self.halvings = most_halvings(bases_so_far)
 
     def add_counts(self, kmers: UInt64s, counts: Int64s) -> None:
         """Each deep k-mer is kept as its hash, with its halvings in the lowest bits."""
         if self.halvings:
             is_deep = counts >= _LEAST_COUNT
-            halvings = np.minimum(np.log2(counts[is_deep]).astype(np.uint32), self.halvings)
+            halvings = halvings_of(counts[is_deep], self.halvings).astype(np.uint32)
             self._deep.append(self._shelf.put(_hashes(kmers[is_deep]) >> 3 << 3 | halvings))
 
     def prepare(self) -> None:

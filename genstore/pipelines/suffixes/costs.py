@@ -2,7 +2,11 @@
 
 import enum
 
+import numpy as np
+
 from genstore import stages
+from genstore.kernels.devices.seam import Buffer, Devices
+from genstore.sim.work import Work
 from genstore.stages import Operation
 
 # The peak, in a segmented sort: the suffix array and its inverse (8), suffixes with their ranks,
@@ -39,14 +43,24 @@ def _radix_bytes(key_bytes: int) -> int:
 
 
 # A pass of a radix sort and a compaction each count, scan and move: three launches.
-KMERS = Operation(
-    "kmers_sorted", stages.V100_BYTES_PER_S / (1 + 12 + _radix_bytes(8)), 40e6, 1 + 8 * 3
-)
-SORTED = Operation("ranks_sorted", stages.V100_BYTES_PER_S / _radix_bytes(4), 100e6, 4 * 3)
-MERGED = Operation("merged", stages.V100_BYTES_PER_S / (2 * 12), 200e6, 2)  # in each two-way pass
-RANKED = Operation("ranked", stages.V100_BYTES_PER_S / (8 + 3 * 4), 500e6, 3)
-COMPACTED = Operation("compacted", stages.V100_BYTES_PER_S / (4 + 2 * 8 + 4), 400e6, 3)
-WRITTEN = Operation("ranks_written", stages.RANDOM_WRITES_PER_S, 110e6, 1)
-READ = Operation("ranks_read", stages.RANDOM_READS_PER_S, 130e6, 1)
+KMERS = Operation.streaming("kmers_sorted", 1 + 12 + _radix_bytes(8), 40e6, 1 + 8 * 3)
+SORTED = Operation.streaming("ranks_sorted", _radix_bytes(4), 100e6, 4 * 3)
+MERGED = Operation.streaming("merged", 2 * 12, 200e6, 2)  # in each two-way pass
+RANKED = Operation.streaming("ranked", 8 + 3 * 4, 500e6, 3)
+COMPACTED = Operation.streaming("compacted", 4 + 2 * 8 + 4, 400e6, 3)
+WRITTEN = Operation.random("ranks_written", stages.RANDOM_WRITES_PER_S, 110e6, 1)
+READ = Operation.random("ranks_read", stages.RANDOM_READS_PER_S, 130e6, 1)
+# The suffixes of a gap, or of a long run of one letter, ask for neighbouring ranks.
+IN_ORDER = Operation.streaming("ranks_in_order", 3 * 4, 1e9, 0)
+_SECTOR_RANKS, _PROBES, _PROBED = 8, 16, 256
 
-OPERATIONS = (KMERS, SORTED, MERGED, RANKED, COMPACTED, stages.SPLIT, WRITTEN, READ)
+OPERATIONS = (KMERS, SORTED, MERGED, RANKED, COMPACTED, stages.SPLIT, WRITTEN, READ, IN_ORDER)
+
+
+def accessing(operation: Operation, devices: Devices, places: Buffer) -> Work:
+    """Random accesses, but for those near the one before, whose share is taken from a sample."""
+    starts = np.unique(np.linspace(0, max(0, len(places) - _PROBED), _PROBES).astype(int)).tolist()
+    steps = [np.diff(devices.download(places[at : at + _PROBED]).astype(int)) for at in starts]
+    is_near = np.abs(np.concatenate(steps)) < _SECTOR_RANKS
+    in_order = len(places) * int(is_near.sum()) // (len(is_near) + 1)
+    return operation.on(len(places) - in_order) + IN_ORDER.on(in_order)

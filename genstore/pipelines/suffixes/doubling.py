@@ -141,6 +141,7 @@ class PrefixDoubling:
             self._operations.scatter(self._inverse[gpu], -start, suffixes[gpu], ranks[gpu])
 
         # One pass ranks and compacts, and on one GPU it writes too.
+        writing = self._accessing(costs.WRITTEN, suffixes) if alone else []
         self._working = yield from self._step(
             DoublingStep.REBUCKET, costs.RANKED, suffixes, rebucket
         )
@@ -151,7 +152,9 @@ class PrefixDoubling:
             )
             suffixes = yield from self._exchange.move(DoublingStep.WRITE_EXCHANGE, suffixes, counts)
             ranks = yield from self._exchange.move(DoublingStep.WRITE_EXCHANGE, ranks, counts)
-        yield from self._step(DoublingStep.WRITE, costs.WRITTEN, suffixes, None if alone else write)
+            writing = self._accessing(costs.WRITTEN, suffixes)
+        kernel = None if alone else write
+        yield from self._exchange.each(DoublingStep.WRITE, writing, kernel, self._held_bytes)
 
     def _fetch(self, shift: int) -> Rounds[list[Buffer]]:
         """For each unsorted suffix, one more than the rank of the one `shift` letters on."""
@@ -167,12 +170,16 @@ class PrefixDoubling:
             )
             return keys
 
+        def looking_up() -> Rounds[list[Buffer]]:
+            works = self._accessing(costs.READ, asked)
+            return self._exchange.each(DoublingStep.FETCH, works, look_up, self._held_bytes)
+
         if len(self._gpus) == 1:
-            return (yield from self._step(DoublingStep.FETCH, costs.READ, asked, look_up))
+            return (yield from looking_up())
         places = [self._operations.numbered(gpu, len(asked[gpu])) for gpu in self._gpus]
         asked, places, counts = yield from self._by_owner(DoublingStep.FETCH, asked, shift, places)
         asked = yield from self._exchange.move(DoublingStep.FETCH_EXCHANGE, asked, counts)
-        found = yield from self._step(DoublingStep.FETCH, costs.READ, asked, look_up)
+        found = yield from looking_up()
         found = yield from self._exchange.move(DoublingStep.FETCH_EXCHANGE, found, counts.T)
         # The split is undone, in as many streams.
         return (yield from self._step(DoublingStep.FETCH, SPLIT, found, restore))
@@ -209,6 +216,9 @@ class PrefixDoubling:
 
     def _room(self, gpu: int, length: int) -> Buffer:
         return self._devices.allocate(gpu, length, np.uint32)
+
+    def _accessing(self, operation: Operation, places: Sequence[Buffer]) -> list[Work]:
+        return [costs.accessing(operation, self._devices, each) for each in places]
 
     def _step(
         self,

@@ -82,13 +82,11 @@ class Classifier(Kernels):
     @property
     def accounts(self) -> dict[str, Any]:
         """The arguments that a `Pipeline` with these stages needs."""
-        gpus = range(len(self._shares))
-        built = {f"genomes {gpu}": "genomes" for gpu in gpus}
         return {
-            "gpus": len(gpus),
+            "gpus": len(self._shares),
             "gpu_rates": graphs.GPU_RATES,
             "host_rates": graphs.HOST_RATES,
-            "scales_with": built if self._tables.shape else self._tables.scales_with,
+            "scales_with": self._tables.scales_with,
         }
 
     def building(self) -> list[Stage]:

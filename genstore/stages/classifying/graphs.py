@@ -10,47 +10,57 @@ Building on the fly (Figure 8.5), for each GPU:
     genomes -> parse -> | PCIe | -> insert
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+from genstore.basis import assumed, fitted, measured
 from genstore.jobs import Dataset
 from genstore.kernels.hashing.bucket_table import KEY_BYTES, TableShape
 from genstore.sim.graph import Stage
+from genstore.sim.law import Law
 from genstore.sim.work import Work
 from genstore.stages.classifying.placing import LOCATION_BYTES, POINTER_BYTES
+from genstore.stages.filtering.hardware import CACHE_MISSES
 
 _BATCH_WINDOWS = 8192  # thesis 8.3.6
 _CANDIDATE_BYTES = 16
 
-# Thesis, Tables 8.8 and 9.4: each of four V100s takes 177 million MiSeq reads a minute, with 1,399
-# locations each. Section 9.3 gives half of that time to sorting and a fifth to the top lists.
-LOCATIONS_PER_S = 177e6 / 60 * 1399
+# The thesis's Table 9.4 sets two rates. KAL_D's reads hit almost nothing, so their time is that of
+# their windows, 65 ns on each GPU. MiSeq's have 1,399 locations on each besides.
+PROBES_PER_S = fitted("KAL_D on four GPUs, thesis Table 9.4").of(2.46e8)
+LOCATIONS_PER_S = 6.62e9
+_LOCATIONS = fitted("MiSeq on four GPUs, thesis Table 9.4, shared out as in its 9.3")
 GPU_RATES = {
-    "sketched_windows": 1e9,  # assumed
-    # Section 9.4: a probe for every four locations makes queries a fifth slower.
-    "table_probes": LOCATIONS_PER_S,
-    "retrieved_locations": LOCATIONS_PER_S / 0.28,
-    "sorted_locations": LOCATIONS_PER_S / 0.5,
-    "scanned_locations": LOCATIONS_PER_S / 0.2,
-    # Section 8.4.4: 1.84e9 locations take 9.5 s with buckets of 8 and 40% longer with buckets of 1.
-    "inserted_locations": 2.0e8,
-    "passed_slots": 1.3e10,
+    "sketched_windows": assumed("the thesis gives none").of(1e9),
+    "table_probes": PROBES_PER_S,
+    "retrieved_locations": _LOCATIONS.of(LOCATIONS_PER_S / 0.28),
+    "sorted_locations": _LOCATIONS.of(LOCATIONS_PER_S / 0.5),
+    "scanned_locations": _LOCATIONS.of(LOCATIONS_PER_S / 0.2),
+    # 1.84e9 locations take 9.5 s with buckets of 8, and 40% longer with buckets of 1.
+    **fitted("thesis 8.4.4").each({"inserted_locations": 2.0e8, "passed_slots": 1.3e10}),
 }
-# On one core, rounded from genstore's own kernels on a Zen 3.
+# On one core.
+_KERNELS = measured("genstore's kernels on a Zen 3, rounded")
 HOST_RATES = {
-    "parsed_bytes": 2e9,
-    "masked_bases": 2e9,
-    "assigned_reads": 1e7,
-    "sketched_windows": 5e6,
-    "table_probes": 8e7,
-    "retrieved_locations": 6e8,
-    "sorted_locations": 4e8,
-    "scanned_locations": 6e8,
-    "inserted_locations": 4e7,
-    "passed_slots": 2e8,
+    **_KERNELS.each(
+        {
+            "parsed_bytes": 2e9,
+            "masked_bases": 2e9,
+            "assigned_reads": 1e7,
+            "sketched_windows": 5e6,
+            "retrieved_locations": 6e8,
+            "sorted_locations": 4e8,
+            "scanned_locations": 6e8,
+            "inserted_locations": 4e7,
+            "passed_slots": 2e8,
+        }
+    ),
+    "table_probes": _KERNELS.but(slowdowns=CACHE_MISSES).of(8e7 * CACHE_MISSES[-1][1]),
 }
+# In RefSeq 202's 88 GB, a feature of a HiSeq read finds 146 locations (thesis, Tables 8.7 and 9.3).
+_LOCATIONS_PER_BYTE = 146 / 88e9
 
 
 @dataclass
@@ -127,8 +137,22 @@ class GpuTables:
         return Stage("assign", assign, [last], receive=kernels.receive)
 
     @property
-    def scales_with(self) -> dict[str, str]:
-        return {f"table {gpu}": "database" for gpu in range(len(self.nbytes))}
+    def scales_with(self) -> dict[str, Any]:
+        gpus = range(len(self.nbytes))
+        size = "genomes" if self.shape else "database"
+        laws: dict[str, Any] = {f"{'genomes' if self.shape else 'table'} {g}": size for g in gpus}
+        by_reads = [f"look up {count}" for count in ("lookups", "table_probes", "launches")]
+        laws |= dict.fromkeys([*by_reads, "sort launches", "top"], "parse")
+        by_locations = ["look up", "top scanned_locations"]
+        return laws | dict.fromkeys(by_locations, partial(self._locations, size))
+
+    def _locations(self, size: str, done: Mapping[str, Work]) -> Law:
+        """Genomes that are added give a feature as many locations for each byte as RefSeq's do."""
+        each = [done.get(f"look up {gpu}", Work()).ops for gpu in range(len(self.nbytes))]
+        if not (found := sum(ops.get("retrieved_locations", 0) for ops in each)):
+            return Law({"parse": [(1, 1)], size: "no read has a location to go by"})
+        added = each[0]["table_probes"] * _LOCATIONS_PER_BYTE * sum(self.nbytes) / found
+        return Law({"parse": [(1, 1)], size: [(1, 1), (2, 1 + added)]})
 
     def _held(self, gpu: int) -> dict[str, Any]:
         """A table that was built on its GPU is not loaded from the drive."""

@@ -55,6 +55,7 @@ class Graph(NamedTuple):
     setup_ops: dict[str, int]
     scales_with: dict[str, str]
     sizes: dict[str, int]
+    prepared: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Filtering:
             setup_ops=graph.setup_ops,
             scales_with=graph.scales_with | SCALES_WITH,
             sizes=graph.sizes,
+            prepared=graph.prepared,
             result=self.result,
             base=lambda: self.mapper.base(self.everything),
             projected=self.result is None,
@@ -101,12 +103,13 @@ def nm_graph(
     scan = Dataset("reads again" if after else "reads", reads)
     barriers = [after.last] if after else []
     seeding = Stage("seed", seed, [scan], barriers=barriers, units=hardware.SEEDING, tables=tables)
-    setup_ops, scales_with, sizes = after[1:] if after else ({}, {}, {})
+    setup_ops, scales_with, sizes, prepared = after[1:] if after else ({}, {}, {}, {})
     return Graph(
         Stage("chain", chain, [seeding], units=hardware.CHAINING, tables=tables),
         setup_ops | {"nm_indexed_bases": filtering.mapper.reference_bases},
         scales_with | {scan.name: "reads"} | NM_SCALES_WITH,
         sizes | {"reference": filtering.mapper.reference_bytes},
+        prepared | {KMER_INDEX: "reference"},
     )
 
 
@@ -166,6 +169,7 @@ def em_graph(
             **dict.fromkeys(held, "reference"),
         },
         sizes={"reads": filtering.everything.nbytes, "reference": filtering.mapper.reference_bytes},
+        prepared={"read table": "reads", **dict.fromkeys(["index", *held], "reference")},
     )
 
 

@@ -95,6 +95,7 @@ def seed(
         "files": pinned(index),
         "host_rates": hardware.HOST_RATES,
         "setup_ops": {"nm_indexed_bases": opened.each[0].source["bases"]},
+        "prepared": {table: "reference"},
         "scales_with": graphs.NM_SCALES_WITH | {table: "index"},
     }
     tables = {table: nm.index_bytes(rules[1])}

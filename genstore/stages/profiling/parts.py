@@ -1,6 +1,7 @@
 """MetaStore's steps, as stages of any pipeline."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from genstore.kernels.streaming.counting import Counted
 from genstore.kernels.streaming.kmers import BIN_BASES, BIN_SHIFT, KMER, MAX_K
 from genstore.kernels.tables import are_distinct, narrowed, widened
 from genstore.sim.graph import Stage
+from genstore.sim.law import Law
 from genstore.sim.unit import Unit
 from genstore.sim.work import Work
 from genstore.stages.profiling import hardware
@@ -86,9 +88,17 @@ def intersect(
 
     stored = np.diff(opened.first_kmers[[0, *(bins.stop for bins in cut)]])
     scanned = Dataset("database", [(None, count * size) for count in stored])
-    laws = {"database_kmers": "database"}
+    laws = {"database_kmers": "database", name: partial(bounded_intersection, name, queries.name)}
+    laws |= {f"{name} query_kmers": queries.name}
     accounts = {"host_rates": hardware.HOST_RATES, "scales_with": laws, "files": pinned(database)}
     return Stage(name, kernel, [queries, scanned], units=units, accounts=accounts)
+
+
+def bounded_intersection(name: str, queries: str, done: Mapping[str, Work]) -> Law:
+    """The output of stage `name` grows with its `queries`, up to its second input's size."""
+    work = done.get(name, Work(bytes_in=(0, 0)))
+    most = max(1.0, work.bytes_in[1] / max(1, work.bytes_out))
+    return Law({queries: [(1, 1)]}, {"database": most})
 
 
 def retrieve(

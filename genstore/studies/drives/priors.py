@@ -76,7 +76,7 @@ def realistic(start: SsdConfig, given: Mapping[str, Any]) -> SsdConfig:
             changes["link_active_watts"] = SATA_LINK_WATTS
         channels = start.replace(**{k: v for k, v in given.items() if k == "channels"}).channels
         changes["dies_per_channel"] = max(round(_TYPICAL_DIES / channels), 1)
-        changes["map_unit_bytes"] = math.gcd(changes["map_unit_bytes"], start.page_bytes)
+        changes["map_unit_bytes"] = math.gcd(int(changes["map_unit_bytes"]), start.page_bytes)
         plain = SsdConfig()
         changes = {k: v for k, v in changes.items() if vars(start)[k] == vars(plain)[k]}
         if str(given.get("bits_per_cell")) == "1":

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
+from genstore.basis import Basis
 from genstore.deferred import pd
 from genstore.errors import ConfigError
 from genstore.io.lines import as_text
@@ -17,6 +18,11 @@ from genstore.system.result import Result
 
 _FIO_PATTERNS = {"random": "rand", "sequential": ""}
 _LABELS = {"iops": "IOPS", "p99_latency": "p99 latency", "watts": "power"}
+_FIT = Basis("fitted", "the drive's own measurements", 0.85, 1.15)
+_COUNT, _COUNTS = (
+    _FIT.but(low=1, high=1),
+    ("channels", "dies_per_channel", "planes_per_die", "cores"),
+)
 
 
 class DriveFit(Result):
@@ -35,7 +41,9 @@ class DriveFit(Result):
         rows: Sequence[tuple[Measurement, Simulated]],
         advice: Advice,
     ) -> None:
-        self.ssd, self.next_run, self._advice, self._rows = ssd, advice.workload, advice, rows
+        self.next_run, self._advice, self._rows = advice.workload, advice, rows
+        values = ((key, vars(ssd)[key]) for key in fitted)
+        self.ssd = ssd.replace(**{k: (_COUNT if k in _COUNTS else _FIT).of(v) for k, v in values})
         self.basis = {
             key: "fitted" if key in fitted else "assumed" for key in vars(ssd) if key != "name"
         }
@@ -111,5 +119,15 @@ class DriveFit(Result):
         lines += ["", "[ssd]", f"name = {name}"]
         lines += [
             f"{key} = {json.dumps(values[key])}  # {basis}" for key, basis in self.basis.items()
+        ]
+        lines += [
+            "",
+            "# For sensitivity studies: a kind, a source, and a range in multiples.",
+            "[basis]",
+        ]
+        lines += [
+            f"{key} = {json.dumps(astuple(basis)[:4])}"
+            for key, (value, basis) in self.ssd._entries().items()
+            if basis and basis.low < basis.high and value
         ]
         return "\n".join([*lines, ""]).encode()

@@ -26,11 +26,13 @@ def bars(
     *,
     log: bool | None = None,
     stacked: bool = False,
+    ends: Sequence["pd.DataFrame"] = (),
     axes: "Axes | None" = None,
 ) -> "Figure":
     """A group of bars for each row and a colour for each column, with the values on top.
 
-    By default the axis is logarithmic only if the heights lie far apart.
+    By default the axis is logarithmic only if the heights lie far apart. `ends` are two like
+    tables, for error bars.
     """
     figure, axes = _prepared(table, ylabel, title, axes)
     heights, x = table.to_numpy(float), np.arange(len(table))
@@ -41,7 +43,8 @@ def bars(
             drawn.append(axes.bar(x, np.nan_to_num(column), width, floor, color=colour))
             floor += np.nan_to_num(column)
         else:
-            drawn.append(axes.bar(x - 0.4 + (i + 0.5) * width, column, width, color=colour))
+            drawn.append(axes.bar(at := x - 0.4 + (i + 0.5) * width, column, width, color=colour))
+            _error_bars(axes, at + width / 3, ends, i, style.INK)
     labelled = [(drawn[-1], floor)] if stacked else list(zip(drawn, heights.T, strict=True))
     crowded = False
     if len(labelled) * len(table) <= _MOST_LABELLED_BARS:
@@ -70,6 +73,7 @@ def lines(
     *,
     log_x: bool = False,
     log_y: bool = False,
+    ends: Sequence["pd.DataFrame"] = (),
     axes: "Axes | None" = None,
 ) -> "Figure":
     """A line for each column, against the index. Labels that are no numbers stand evenly apart."""
@@ -80,6 +84,8 @@ def lines(
         axes.plot(x, column, marker=marker if len(x) <= 2 * _MOST_TICKS else "", markersize=5)[0]
         for column, marker in zip(table.to_numpy(float).T, cycle("os^Dv"))
     ]
+    for i, line in enumerate(drawn):
+        _error_bars(axes, x, ends, i, line.get_color())
     if not numeric:
         name_ticks(axes, list(table.index))
     elif log_x:
@@ -155,3 +161,12 @@ def is_wide(values: NDArray[Any], ratio: float) -> bool:
 def _inches(axes: "Axes") -> float:
     """Its width before the layout is made, less what a legend or a colour bar will take."""
     return 0.9 * axes.bbox.width / axes.figure.dpi
+
+
+def _error_bars(
+    axes: "Axes", x: NDArray[Any], ends: Sequence["pd.DataFrame"], column: int, colour: Any
+) -> None:
+    """An interval need not hold its own point, which may lie at one end of every range."""
+    if ends:
+        low, high = (each.to_numpy(float)[:, column] for each in ends)
+        axes.errorbar(x, low, [0 * low, high - low], fmt="none", color=colour, capsize=3, lw=1)

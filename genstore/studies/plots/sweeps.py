@@ -32,6 +32,8 @@ _MOST_NAMED_TICKS = 8
 def plot_sweep(table: pd.DataFrame, x: str | None = None, value: str = "speed_up") -> "Figure":
     """One figure against one key, with a series for each setting of the other keys that vary.
 
+    A sweep with `draws` gets error bars.
+
     Args:
         x: By default the first key that varies. Numbers and sizes give lines, and names bars.
     """
@@ -42,14 +44,16 @@ def plot_sweep(table: pd.DataFrame, x: str | None = None, value: str = "speed_up
     wide = _pivoted(table, table[x], _described(table, others), value)
     if len(wide.columns) > _MOST_SERIES:
         raise ConfigError(f"{len(wide.columns)} series are too many: choose fewer {others[-1]}")
-    label = _label(table, value)
+    label, series = _label(table, value), _described(table, others)
+    columns = [f"{value}_{side}" for side in ("low", "high") if f"{value}_high" in table]
+    ends = [_pivoted(table, table[x], series, column).reindex_like(wide) for column in columns]
     if (places := _places(x, wide.index)) is None:
-        figure = charts.bars(wide, label, "")
+        figure = charts.bars(wide, label, "", ends=ends)
     else:
         log_x = charts.is_wide(places, 3) and _is_geometric(places)
         log_y = charts.is_wide(wide.to_numpy(), 50)
-        by_place = wide.set_axis(pd.Index(places)).sort_index()
-        figure = charts.lines(by_place, label, "", log_x=log_x, log_y=log_y)
+        wide_at, *ends = (each.set_axis(pd.Index(places)).sort_index() for each in (wide, *ends))
+        figure = charts.lines(wide_at, label, "", log_x=log_x, log_y=log_y, ends=ends)
         _tick_values(figure.axes[0], x, places, list(wide.index))
     figure.axes[0].set_xlabel(plain(keys.label(x)))
     if value.endswith("_bytes"):

@@ -12,7 +12,7 @@ from genstore.pipelines.filtering.estimate import estimate_filter
 from genstore.ssd.config import MAP_ENTRY_BYTES, SsdConfig
 from genstore.ssd.layout import map_bytes
 from genstore.studies.plots import charts, style
-from genstore.studies.reproduction.paper import Claim, Fit, Paper
+from genstore.studies.reproduction.paper import OVERRIDES, Claim, Fit, Paper
 from genstore.system import hosts
 from genstore.system.run import Run
 
@@ -27,18 +27,22 @@ _SIZES: dict[str, dict[str, Any]] = {
 }
 
 
-@cache
 def _run(mode: str, host: str, ssd: str, times: int = 1, filtered: float | None = None) -> Run:
-    reads, share = times * _READS_BYTES[mode], filtered or _FILTERED[mode]
-    return estimate_filter(
-        mode=mode, reads=reads, filtered=share, ssd=ssd, host=host, **_SIZES[mode]
-    )
+    return _estimate(mode, host, ssd, times, filtered or _FILTERED[mode], OVERRIDES.get())
+
+
+@cache
+def _estimate(mode: str, host: str, ssd: str, times: int, share: float, settings: Any) -> Run:
+    system: dict[str, Any] = {"ssd": ssd, "host": host, "settings": dict(settings)}
+    reads = times * _READS_BYTES[mode]
+    return estimate_filter(mode=mode, reads=reads, filtered=share, **system | _SIZES[mode])
 
 
 def _gain(*case: Any, placement: str = "storage", figure: str = "seconds") -> float:
     """Base's figure over that of a placement."""
-    figures = _run(*case).compare()[figure]
-    return float(figures["base"] / figures[placement])
+    run = _run(*case)
+    placed = run if placement == "storage" else run.replay(placement=placement)
+    return float(getattr(run._baseline, figure) / getattr(placed, figure))
 
 
 def _on_each_drive(summary: Callable[..., float], mode: str, host: str, **what: str) -> float:
@@ -59,8 +63,8 @@ def _map_entries() -> float:
 
 def _bandwidth_ratio(ssd: str) -> float:
     """A scan that keeps nothing, outside the drive and inside it."""
-    seconds = _run("nm", "darwin", ssd, 1, 1.0).compare()["seconds"]
-    return float(seconds["external"] / seconds["storage"])
+    run = _run("nm", "darwin", ssd, 1, 1.0)
+    return run.replay(placement="external").seconds / run.seconds
 
 
 def _external_slow_down() -> float:
@@ -108,13 +112,13 @@ PAPER = Paper(
     "GenStore",
     rows=[
         Claim("gs-area", "6.1", "area of the logic, 8 channels", 0.2, "mm2", "derived", 2,
-            lambda: _logic()["area_mm2"].sum()),
+            lambda: _logic()["area_mm2"].sum(), is_arithmetic=True),
         Claim("gs-power", "6.1", "power of the logic, 8 channels", 26.6, "mW", "derived", 2,
-            lambda: 1e3 * _logic()["watts"].sum()),
-        Claim("gs-ftl-entries", "4.4", "block-set map of 30 GB", 1250, "entries", "derived", 2,
+            lambda: 1e3 * _logic()["watts"].sum(), is_arithmetic=True),
+        Claim("gs-ftl-entries", "4.4", "block-set map of 30 GB", 1250, "entries", "derived", 3,
             _map_entries,
             "On one die. Striped over the 128 dies of the paper's example it is 1,280, since the "
-            "last, partly filled block set is then on every die."),
+            "last, partly filled block set is then on every die.", is_arithmetic=True),
         *(
             Claim(f"gs-bandwidth-{ssd[-1]}", "3.1", f"scan rate inside over outside, {ssd.upper()}",
                 published, "ratio", "derived", 5, partial(_bandwidth_ratio, ssd))
@@ -124,19 +128,19 @@ PAPER = Paper(
             partial(_gain, "em", "gencache", "ssd-l"),
             "Both sides are bound by the link, so the paper's own Equation 4 caps this at 2.54. "
             "Its figure would need 2.7 GB less to cross: a smaller reference, or no qualities."),
-        Claim("gs-em-hw-m", "6.2", "EM over GenCache, SSD-M", 2.55, "ratio", "derived", 10,
+        Claim("gs-em-hw-m", "6.2", "EM over GenCache, SSD-M", 2.55, "ratio", "predicted", 10,
             partial(_gain, "em", "gencache", "ssd-m")),
-        Claim("gs-em-hw-h", "6.2", "EM over GenCache, SSD-H", 1.52, "ratio", "derived", 10,
+        Claim("gs-em-hw-h", "6.2", "EM over GenCache, SSD-H", 1.52, "ratio", "fit", 10,
             partial(_gain, "em", "gencache", "ssd-h"),
             "GenCache's rate comes from the times in 3.2, whose 1.55 s are taken to include the "
             "reference. Taken as the reads alone, they give 1.24 here. The first reading was "
-            "chosen with this row in view, so the row is weaker evidence than the others."),
+            "chosen with this row in view."),
         Claim("gs-em-hw-20x", "6.2", "EM over GenCache, SSD-H, 440 GB", 3.13, "ratio", "open", None,
             partial(_gain, "em", "gencache", "ssd-h", 20),
             "It rests on GenCache's rate, which is not published. A mapper as fast as the link "
             "would give 2.4."),
         Claim("gs-em-ext-hw", "6.2", "slow-down of EM outside the drive, mean of three drives", 2.1,
-            "ratio", "derived", 12, _external_slow_down),
+            "ratio", "predicted", 12, _external_slow_down),
         Claim("gs-em-sw-min", "6.2", "EM over minimap2, lowest of three drives", 2.07, "ratio",
             "fit", 5, partial(_on_each_drive, min, "em", _SOFTWARE)),
         Claim("gs-em-sw-max", "6.2", "EM over minimap2, highest of three drives", 2.45, "ratio",
@@ -165,6 +169,16 @@ PAPER = Paper(
             partial(_gain, "nm", _SOFTWARE, "ssd-m")),
         Claim("gs-nm-sw-h", "6.3", "NM over minimap2, SSD-H", 27.9, "ratio", "fit", 5,
             partial(_gain, "nm", _SOFTWARE, "ssd-h")),
+        *(
+            Claim(f"gs-nm-{kind}-37", "6.3", f"NM over {mapper}, SSD-H, 37% aligning", published,
+                "ratio", "predicted", 15, partial(_gain, "nm", host, "ssd-h", 1, 0.63), note)
+            for kind, mapper, host, published, note in [
+                ("hw", "Darwin", "darwin", 2.7, "Darwin's aligning is taken to overlap its seeding "
+                    "wholly. That was chosen with this row in view."),
+                ("sw", "minimap2", _SOFTWARE, 1.45, "Aligning has its measured cost beside "
+                    "seeding. That too was chosen with this row in view."),
+            ]
+        ),
         Claim("gs-em-energy", "6.4", "energy of minimap2 over EM, mean of three drives", 3.92,
             "ratio", "open", None, partial(_on_each_drive, mean, "em", _SOFTWARE, figure="joules"),
             _POWERS + "Here minimap2's start-up keeps every core busy. A real one leaves most "
@@ -174,7 +188,13 @@ PAPER = Paper(
             _POWERS + "The paper's ratio is about its speed-up, as if the host drew as much while "
             "it waits for the drive as while it maps. Here it idles."),
     ],
+    has_flash=True,
     fits=[
+        Fit("gs-bandwidth-h", "the channels' arbitration, for both papers", SsdConfig.arbitration),
+        Fit("gs-em-hw-h", "GenCache's rate", hosts.GENCACHE_BASES_PER_S, "bases/s"),
+        Fit("gs-nm-hw-m", "the drive's DRAM, in bandwidth", SsdConfig.dram_bytes_per_s, "bytes/s"),
+        Fit("gs-nm-hw-m", "its burst", SsdConfig.dram_access_bytes, "bytes"),
+        Fit("gs-nm-hw-m", "its random accesses", SsdConfig.dram_accesses_per_s, "a second"),
         Fit("gs-em-sw-min", "minimap2's rate on short reads",
             hosts.PAPER_SHORT_BASES_PER_S, "bases/s a core"),
         Fit("gs-em-sw-max", "minimap2's start-up, as its rate of unpacking its index",

@@ -13,8 +13,10 @@ from genstore.pipelines.insider import applications
 from genstore.programs.baselines import baselines
 from genstore.programs.drive import Insider
 from genstore.programs.program import program
+from genstore.ssd.presets import PRESETS
 from genstore.studies.plots import charts, style
-from genstore.studies.reproduction.paper import Claim, Paper
+from genstore.studies.reproduction.paper import Claim, Fit, Paper
+from genstore.system.hosts import INSIDER_IO_STACK_BYTES_PER_S
 from genstore.system.run import Run
 
 _GB = 1e9
@@ -70,9 +72,10 @@ def _matching_cells() -> float:
     )
 
 
-def _over_arm() -> float:
+def _over(system: str) -> "pd.Series[float]":
+    """INSIDER's speed-ups, on eight lanes."""
     seconds = _column("seconds", 8)
-    return float((seconds["arm"] / seconds["insider"]).mean())
+    return seconds[system] / seconds["insider"]
 
 
 @cache
@@ -186,18 +189,28 @@ PAPER = Paper(
             "slow for KNN on x8, at 6.2 GB/s beside a link of 7.1.",
         ),
         Claim(
-            "in-arm",
-            "5.5",
-            "mean speed-up over four ARM cores",
-            12,
-            "ratio",
-            "open",
-            None,
-            _over_arm,
-            note="The paper profiles its programs' instructions and gives no counts. These are "
-            "counted from minimal scalar loops, at 1.8 GHz and three a cycle. KNN comes to 36 "
-            "against its 58, and SQL to 1 against 1. Longer loops would explain the rest.",
+            "in-posix-low", "5.2.1", "lowest speed-up over the host with POSIX I/O", 7, "ratio",
+            "fit", 10, lambda: _over("posix").min(),
         ),
+        Claim(
+            "in-posix-high", "5.2.1", "the highest", 11, "ratio", "predicted", 15,
+            lambda: _over("posix").max(),
+        ),
+        Claim(
+            "in-arm-knn", "5.5", "speed-up of KNN over four ARM cores", 58, "ratio", "fit", 5,
+            lambda: _over("arm")["knn"],
+            "The paper profiles its programs' instructions and gives no counts. These are counted "
+            "from minimal scalar loops, and the cores' speed is fitted: 1.6 times less than their "
+            "clock and issue width give.",
+        ),
+        Claim(
+            "in-arm", "5.5", "mean speed-up over four ARM cores", 12, "ratio", "predicted", 15,
+            lambda: _over("arm").mean(),
+        ),
+    ],
+    fits=[
+        Fit("in-posix-low", "the host's I/O stack", INSIDER_IO_STACK_BYTES_PER_S, "bytes/s"),
+        Fit("in-arm-knn", "an ARM core beside the host's", PRESETS["insider"]["core_speed"]),
     ],
     figures={
         "insider-speed-ups": _draw_speed_ups,
@@ -205,4 +218,4 @@ PAPER = Paper(
         "insider-shares": _draw_shares,
         "insider-arm": _draw_arm,
     },
-)
+)  # fmt: skip

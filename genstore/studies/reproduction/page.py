@@ -1,14 +1,18 @@
 """The scorecard for people: as text for a terminal, and as the tables of a page."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from genstore.deferred import pd
 from genstore.studies.plots.style import number
 
+_OTHER = "error_pct_with_mqsim_arbitration"
+_VERDICTS = "kind", "allowed", "with MQSim's arbitration"
+
 
 def as_text(card: "pd.DataFrame") -> str:
-    header = ["", "published", "simulated", "error", "kind", "allowed"]
+    header = ["", "published", "simulated", "error", *_VERDICTS]
     cells = [header, *([row["id"], *_figures(row)] for row in _rows(card))]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in cells]
@@ -17,11 +21,15 @@ def as_text(card: "pd.DataFrame") -> str:
 
 
 def as_markdown(card: "pd.DataFrame") -> str:
-    fits = ([*row["fitted"].rsplit(" = ", 1), f"`{row['id']}`"] for row in _rows(card))
+    fits = (
+        [*fit.rsplit(" = ", 1), f"`{row['id']}`"]
+        for row in _rows(card)
+        for fit in row["fitted"].split("; ")
+    )
     parts = [_tally(card), "## Fitted parameters"]
     parts.append(table(["parameter", "value", "set by"], (fit for fit in fits if fit[0])))
     for paper, rows in card.groupby("paper", sort=False):
-        header = ["row", "what", "unit", "published", "simulated", "error", "kind", "allowed"]
+        header = ["row", "what", "unit", "published", "simulated", "error", *_VERDICTS]
         cells = (
             [f"`{row['id']}`", f"{row['what']} ({row['section']})", row["unit"], *_figures(row)]
             for row in _rows(rows)
@@ -41,17 +49,28 @@ def _figures(row: dict[str, Any]) -> list[str]:
         f"{row['published']:,.10g}",
         number(row["simulated"]),
         f"{row['error_pct']:+z.1f}%",
-        row["kind"],
+        "arithmetic" if row["arithmetic"] else row["kind"],
         allowed + ", missed" * (row["verdict"] == "outside"),
+        "" if math.isnan(other := row[_OTHER]) else f"{other:+z.1f}%",
     ]
 
 
 def _tally(card: "pd.DataFrame") -> str:
-    within, outside, free = ((card["verdict"] == v).sum() for v in ("within", "outside", "open"))
-    return (
-        f"{within} of the {within + outside} rows that have a tolerance are within it, "
-        f"{(card['kind'] == 'fit').sum()} of them by fitting. {free} more are open."
+    scored = card[card["verdict"] != "open"]
+    tests = scored[~scored["arithmetic"] & (scored["kind"] != "fit")]
+    timed = scored.dropna(subset=_OTHER)
+    counts = [(each["verdict"] == "within").sum() for each in (scored, tests)]
+    tally = (
+        f"{counts[0]} of the {len(scored)} rows that have a tolerance are within it. Of those "
+        f"{len(scored)}, {scored['arithmetic'].sum()} are mere arithmetic and "
+        f"{(scored['kind'] == 'fit').sum()} set a parameter. That leaves {len(tests)} which test "
+        f"the model, and it meets {counts[1]}. {len(card) - len(scored)} more rows are open."
     )
+    missed = (timed[_OTHER].abs() > timed["tolerance_pct"]).sum()
+    other = (
+        f" With MQSim's arbitration, {missed} of the {len(timed)} that time the flash are missed."
+    )
+    return tally + other * bool(len(timed))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

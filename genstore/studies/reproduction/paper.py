@@ -1,12 +1,15 @@
 """The form in which a paper's module gives its rows, fitted parameters and figures."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from genstore.deferred import Figure
 
 Kind = Literal["derived", "fit", "predicted", "open"]
+# Settings that every drive of the rows gets, to see what the rows owe to one of the fits.
+OVERRIDES: ContextVar[tuple[tuple[str, Any], ...]] = ContextVar("OVERRIDES", default=())
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Claim:
         kind: A "derived" row follows from stated parameters. A "fit" row sets one parameter that
             the paper does not give, and a "predicted" row follows once those are set. An "open"
             row lacks parameters, or does not follow from those stated; it has no tolerance.
+        is_arithmetic: It adds up or divides stated figures, and so tests no timing.
         simulate: No published result is an input of it, except to its own "fit" row.
         note: The assumptions made, and what would explain the error.
     """
@@ -30,6 +34,7 @@ class Claim:
     tolerance_pct: float | None
     simulate: Callable[[], float]
     note: str = ""
+    is_arithmetic: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,15 +43,23 @@ class Fit:
 
     row: str
     parameter: str
-    value: float
-    unit: str
+    value: float | str
+    unit: str = ""
+
+    def __str__(self) -> str:
+        value = self.value if isinstance(self.value, str) else f"{self.value:.3g}"
+        return f"{self.parameter} = {value} {self.unit}".strip()
 
 
 @dataclass(frozen=True)
 class Paper:
-    """`figures` are drawn by functions, each under the stem of its file's name."""
+    """`figures` are drawn by functions, each under the stem of its file's name.
+
+    The rows of one that `has_flash` heed `OVERRIDES`.
+    """
 
     name: str
     rows: Sequence[Claim]
     fits: Sequence[Fit] = ()
     figures: Mapping[str, Callable[[], "Figure"]] = field(default_factory=dict)
+    has_flash: bool = False

@@ -16,7 +16,7 @@ from genstore.io.table import as_csv
 from genstore.jobs import Job, Limits, task
 from genstore.studies.plots import style
 from genstore.studies.reproduction import page
-from genstore.studies.reproduction.paper import Claim, Paper
+from genstore.studies.reproduction.paper import OVERRIDES, Claim, Paper
 
 MODULES = ["genstore", "metastore", "insider", "gossip", "suffixes", "metacache"]
 
@@ -46,7 +46,9 @@ def reproduce(
 
     Returns:
         For each `id`: `published`, `simulated`, `error_pct`, `kind` and `note`; then `verdict`,
-        `tolerance_pct`, the parameter that was `fitted` to it, and where and what it is.
+        `tolerance_pct`, the parameters that were `fitted` to it,
+        `error_pct_with_mqsim_arbitration`, whether it is mere `arithmetic`, and where and what it
+        is.
     """
     names = MODULES if papers is None else [papers] if isinstance(papers, str) else papers
     chosen = list({id(paper): paper for paper in map(load, names)}.values())
@@ -94,6 +96,13 @@ def _scored(paper: Paper, row: Claim, bar: "tqdm[Any]") -> dict[str, Any]:
     else:
         verdict = "within" if abs(error_pct) <= row.tolerance_pct else "outside"
     fits = (fit for fit in paper.fits if fit.row == row.id)
+    other = math.nan
+    if paper.has_flash and not row.is_arithmetic:
+        token = OVERRIDES.set((("ssd.arbitration", "data_out_first"),))
+        try:
+            other = 100 * (row.simulate() / row.published - 1)
+        finally:
+            OVERRIDES.reset(token)
     bar.update()
     return {
         "id": row.id,
@@ -104,7 +113,9 @@ def _scored(paper: Paper, row: Claim, bar: "tqdm[Any]") -> dict[str, Any]:
         "note": row.note,
         "verdict": verdict,
         "tolerance_pct": math.nan if row.tolerance_pct is None else row.tolerance_pct,
-        "fitted": "; ".join(f"{f.parameter} = {f.value:.3g} {f.unit}".strip() for f in fits),
+        "fitted": "; ".join(map(str, fits)),
+        "error_pct_with_mqsim_arbitration": other,
+        "arithmetic": row.is_arithmetic,
         "paper": paper.name,
         "section": row.section,
         "what": row.what,

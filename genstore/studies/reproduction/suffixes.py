@@ -3,6 +3,7 @@
 from functools import cache
 
 from genstore.deferred import Figure
+from genstore.io.reference import Reference
 from genstore.pipelines.suffixes.api import suffix_array
 from genstore.studies.examples import example
 from genstore.studies.plots import charts
@@ -10,13 +11,17 @@ from genstore.studies.reproduction.paper import Claim, Paper
 from genstore.system.run import Run
 
 _GENOME = "3104 MB"
+_GAPS = 0.049  # the share of N in GRCh38
 _DGX_1 = {"gpu.preset": "dgx-1", "gpu.memory_bytes": "16 GiB"}  # Section 5.5
 
 
 @cache
 def _human() -> Run:
-    piece = example("human_chr20_piece.fa.gz")
-    return suffix_array(piece, 8, backend="cpu", settings=_DGX_1).replay(scale={"text": _GENOME})
+    (contigs, _), *_ = Reference(example("human_chr20_piece.fa.gz")).batches()
+    letters = contigs.bases.tobytes().upper().rstrip(b"N")
+    sample = letters + b"N" * round(len(letters) * _GAPS / (1 - _GAPS))
+    run = suffix_array(sample, 8, backend="cpu", settings=_DGX_1)
+    return run.replay(scale={"text": _GENOME})
 
 
 def _steps() -> "Figure":
@@ -38,11 +43,10 @@ PAPER = Paper(
             "open",
             None,
             lambda: _human().seconds,
-            note="Projected from the bundled 500 kbp of chromosome 20, with rates from the V100's "
-            "memory bandwidth and WarpCore's random accesses; the thesis gives neither rates nor "
-            "k. A sixth of the piece is gap, about three times a genome's share. Those suffixes "
-            "stay unsorted for all 12 doublings on the few GPUs that hold them, and their accesses "
-            "to the inverse array are charged as random although they are sequential.",
+            note="Projected from the bundled 420 kbp of chromosome 20, with a gap of a genome's "
+            "share. Rates are from the V100's memory bandwidth and WarpCore's random accesses; the "
+            "thesis gives neither rates nor k. So small a sample has few of a genome's long "
+            "repeats, and its gap is sorted in fewer doublings than a real one.",
         )
     ],
     figures={"suffix-array-steps": _steps},

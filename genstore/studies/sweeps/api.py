@@ -13,6 +13,7 @@ from genstore.io.paths import PathLike
 from genstore.io.progress import progress_bar
 from genstore.jobs.signals import interruptible
 from genstore.jobs.workers import as_executor, processes, usable_cores
+from genstore.sim.work import counted
 from genstore.studies.sweeps.cache import Cache, Figures
 from genstore.studies.sweeps.points import Grid, Point, Values, cell, expanded
 from genstore.studies.sweeps.sweeping import Metrics, Source, Sweep
@@ -24,6 +25,7 @@ def sweep(
     grid: Grid,
     *,
     metrics: Metrics | None = None,
+    draws: int = 0,
     executor: Any = "threads",
     workers: int | None = None,
     cache: PathLike | bool | None = True,
@@ -35,10 +37,13 @@ def sweep(
         run: A run, a saved run's path, or a function from kernel parameters to a run.
         grid: A list of values for each key, of which every combination is a point; or a list or
             a table of points. A key is a setting such as "ssd.channels"; "ssd", "host", "placement"
-            or "variant"; a size such as "scale.reads"; or an argument of the function that made the
-            run, such as "rule". Only the last kind runs the kernels again, and it writes no file.
+            or "variant"; a size such as "scale.reads"; "uses", for the speed-up of so many with
+            their setup; or an argument of the function that made the run, such as "rule". Only the
+            last kind runs the kernels again, and it writes no file.
         metrics: A function of each point's run that gives further columns as a dict, such as
             recall from `run.result`, or a price from `run.system`. It replays each point again.
+        draws: For error bars: how often to draw each point's assumptions, as `sensitivity` does.
+            `speed_up`, `seconds` and `joules` then get columns that end in `_low` and `_high`.
         executor: "threads", "processes", a Dask `Client` or any `concurrent.futures.Executor`. The
             table does not depend on it. With "processes", a script must call this under
             `if __name__ == "__main__":`.
@@ -52,7 +57,7 @@ def sweep(
         `joules`, `area_mm2`, `flash_bytes`, `link_bytes`, `bottleneck` and `projected`; what the
         kernels found; and `error`, which is missing unless the point failed.
     """
-    table = swept(run, grid, executor, workers, cache, progress, metrics)
+    table = swept(run, grid, executor, workers, cache, progress, metrics, counted("draws", draws))
     if len(table) and table["error"].notna().all():
         warn(f"every point failed: {table['error'][0]}")
     return table
@@ -66,10 +71,11 @@ def swept(
     cache: PathLike | bool | None = False,
     progress: bool | None = False,
     metrics: Metrics | None = None,
+    draws: int = 0,
 ) -> pd.DataFrame:
     """`sweep` for callers that see to failures themselves."""
     values = expanded(grid)
-    points = [Point.of(each) for each in values]
+    points = [Point.of(each, draws) for each in values]
     with (
         interruptible(),
         _opened(executor, workers) as pool,

@@ -4,6 +4,7 @@ import numbers
 
 from genstore import quantities
 from genstore.errors import ConfigError
+from genstore.system.hosts import FREE_PER_S
 
 # The ending, what the key then is, and its unit.
 _ENDINGS = [
@@ -46,7 +47,8 @@ def shown(key: str, value: object) -> str:
     """A number gets its key's unit. Anything else stays as it was given."""
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         return str(value)
-    number = float(value)
+    if (number := float(value)) >= FREE_PER_S:
+        return "no limit"
     if unit(key) == "B" and number % 1000 and number >= 1024:  # a power of two is told as one
         for power, prefix in reversed(list(enumerate(["KiB", "MiB", "GiB", "TiB"], 1))):
             if number % 1024**power == 0:

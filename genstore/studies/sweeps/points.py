@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genstore import quantities
 from genstore.errors import ConfigError, unknown
 from genstore.gpu.config import GpuConfig
 from genstore.sim.unit import Unit
@@ -20,7 +21,7 @@ from genstore.system.placement import WORDS
 Values = Mapping[str, Any]
 Grid = Values | Iterable[Values] | pd.DataFrame
 
-_REPLAYED = ("ssd", "host", "placement", "variant", "scale", "settings", "drives")
+_REPLAYED = ("ssd", "host", "placement", "variant", "scale", "settings", "drives", "uses")
 _OTHER_NAMES = {"gpu.count": "gpus"}
 _MOST_POINTS = 10**6
 _TOLD = (str, int, float, os.PathLike, list, tuple, dict)  # apart by their repr
@@ -34,15 +35,19 @@ class Point:
         kernel: Arguments for a new run of the kernels.
         variant: "base" or another graph of the run, in place of its own.
         options: Those of `Run.replay`.
+        uses: Over how many its speed-up is, with setup. None is for the job alone.
+        draws: How many times its assumptions are drawn, for intervals.
     """
 
     kernel: dict[str, Any] = field(default_factory=dict)
     variant: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    uses: int | None = None
+    draws: int = 0
 
     @classmethod
-    def of(cls, values: Values) -> "Point":
-        point = cls()
+    def of(cls, values: Values, draws: int = 0) -> "Point":
+        point = cls(draws=draws)
         for key, value in _flattened(values):
             section, dot, name = key.partition(".")
             if _is_kernel_key(key):
@@ -51,6 +56,8 @@ class Point:
                 point.variant = None if value is None else str(value).strip()
             elif value is None:  # as in the run
                 continue
+            elif key == "uses":
+                point.uses = quantities.whole(key, value)
             elif dot and section in ("scale", "placement"):
                 point._table(section)[name] = value
             elif dot or key == "drives":
@@ -154,7 +161,7 @@ def _flattened(values: Values, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if not isinstance(key, str):
             raise ConfigError(f"a sweep's keys are names such as 'ssd.channels', not {key!r}")
         # A kernel's argument may itself be a mapping.
-        if isinstance(value, Mapping) and (prefix or key in (*_REPLAYED, "units", "gpu")):
+        if isinstance(value, Mapping) and (prefix or key in (*_REPLAYED, "units", "gpu", "data")):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -162,7 +162,7 @@ class Sweep:
         known = self._cache.rows(log)
         for number in shape.numbers:
             point = self._points[number]
-            if (key := digest(point.variant, point.options)) in known:
+            if (key := digest(point.variant, point.options, point.uses, point.draws)) in known:
                 self._done(number, shape, known[key])
             else:
                 yield number, key

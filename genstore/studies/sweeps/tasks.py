@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -12,6 +11,7 @@ from genstore.errors import ConfigError, GenstoreError, unknown
 from genstore.io.paths import is_file
 from genstore.jobs.recipe import Recipe
 from genstore.jobs.signals import raise_interruption
+from genstore.studies import uncertainty
 from genstore.studies.sweeps.cache import Figures, digest
 from genstore.studies.sweeps.points import Point
 from genstore.system import summary
@@ -26,6 +26,7 @@ FIGURES = [
     *("seconds", "speed_up", "joules", "area_mm2"),
     *("flash_bytes", "link_bytes", "bottleneck", "projected"),
 ]
+_SIDES = "low", "high"
 
 
 def failure(error: BaseException) -> Figures:
@@ -76,15 +77,18 @@ class _Replayer:
         if (size := digest(scale)) not in self._scaled:
             self._scaled = {size: changed_record(self._record, scale=scale)}
         record = changed_record(self._scaled[size], **options)
-        cost = _variant(record, point.variant).play()
+        cost = (own := _variant(record, point.variant)).play()
         if (system := digest(size, record.config)) not in self._yardsticks:
             self._yardsticks[system] = (
                 _yardstick(record) if record.trace.rounds or not cost.served else cost
             )
         yardstick = self._yardsticks[system]
+        theirs = record.baseline.seconds_for(point.uses, yardstick.seconds) if yardstick else None
         values = (
             cost.seconds,
-            summary.speed_up(yardstick, cost) if yardstick else math.nan,
+            math.nan
+            if theirs is None
+            else summary.ratio(theirs, own.seconds_for(point.uses, cost.seconds)),
             cost.joules,
             sum(component.area_mm2 for component in cost.components),
             cost.flash_bytes,
@@ -93,7 +97,18 @@ class _Replayer:
             record.trace.projected,
         )
         served = run_of(None, record, cost) if cost.served else None
-        return dict(zip(FIGURES, values, strict=True)) | result_figures(served)
+        figures = dict(zip(FIGURES, values, strict=True)) | result_figures(served)
+        return figures | (_intervals(record, point) if point.draws else {})
+
+
+def _intervals(record: Record, point: Point) -> Figures:
+    """Every point gets the same draws, and what it sets itself is not drawn."""
+    own = point.options.get("settings", {})
+    study = uncertainty.Study(_variant(record, point.variant), record.baseline, point.uses, own)
+    ends = zip(uncertainty.FIGURES, uncertainty.interval(study.drawn(point.draws, 0)), strict=True)
+    return {
+        f"{name}_{side}": e for name, both in ends for side, e in zip(_SIDES, both, strict=True)
+    }
 
 
 def run_at(point: Point, record: Record, result: object) -> Run:
@@ -112,6 +127,6 @@ def _variant(record: Record, name: str | None) -> Record:
 def _yardstick(record: Record) -> Cost | None:
     """As in `Run.compare`: `base`, or else the same work on the host."""
     try:
-        return replace(record, trace=record.base or record.trace, placement="host").play()
+        return record.baseline.play()
     except ConfigError:
         return None

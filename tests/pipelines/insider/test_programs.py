@@ -207,7 +207,7 @@ def test_counted_operations_and_lookups_are_charged(tmp_path):
     run = probe.run(counting(tmp_path / "numbers", 1000))
     assert (run.result.nbytes, run.sizes["odd"]) == (2000, 2**16)
     assert run.components.loc["probe", "busy_seconds"] == pytest.approx(1e-3)
-    assert run.components.loc["drive_dram", "bytes"] == 2 * 4000 + 2 * 2000 + 8 * 1000
+    assert run.components.loc["drive_dram", "bytes"] == 2 * 4000 + 2 * 2000 + 64 * 1000
     assert "no rate" in run.compare().loc["host", "note"]
     with pytest.raises(gs.ConfigError, match="does not fit"):
         run.replay(scale={"odd": "5 GB"})

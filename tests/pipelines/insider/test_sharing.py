@@ -117,7 +117,7 @@ def test_a_pipelined_run_takes_its_slowest_stage_and_an_unpipelined_one_their_su
 def test_the_host_baselines_differ_by_overlap_and_by_the_io_stack(real, fidelity, write):
     nbytes, system = 10**7, {"ssd.fidelity": fidelity}
     run = copier(host_bytes_per_s=0.25 * GB).run([(real, 0, nbytes)], write=write, settings=system)
-    computing, link, stack = nbytes / np.array([8 * GB, 7.1 * GB, 3.96 * GB])
+    computing, link, stack = nbytes / np.array([8 * GB, 7.1 * GB, 2.05 * GB])
     expected = {"host": link, "bypass": link + computing, "posix": stack + computing}
     found = {where: run.replay(placement=where).seconds for where in expected}
     assert found == pytest.approx(expected, rel=0.04)

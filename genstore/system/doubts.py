@@ -1,0 +1,98 @@
+"""Which single assumptions would overturn a run's verdict, found with hardly any replays.
+
+A run's counters say for how long it was held by each rate, and that bounds its time at another
+rate: it takes at least as long as the part is then busy, and grows by no more than that part does.
+Only where those bounds leave the verdict open is the run played again.
+"""
+
+import re
+from typing import NamedTuple
+
+from genstore.errors import ConfigError
+from genstore.system.assumptions import Assumption, assumptions, changed
+from genstore.system.record import Record
+from genstore.system.simulation import Cost
+
+_MOST_REPLAYS = 2  # for the other open cases, the busiest part's change is taken
+_CONVOY = 1.5  # the most by which the other arbitration slows a scan
+
+# The components whose whole busy time follows a key, or at most that. Rates have `Cost.demands`.
+_PARTS = {
+    r"ssd\.(read_(latency|step)|program_(latency|step))": "flash_dies",
+    r"ssd\.(channel_bytes|arbitration)": "flash_channels",
+    r"ssd\.ecc": "ecc",
+    r"ssd\.dram_bytes_per": "drive_dram",
+    r"ssd\.link_bytes": "link",
+    r"ssd\.core_speed": "drive_cores",
+    r"host\.dram_bytes_per": "host_dram",
+    r"host\.io_stack": "host_io_stack",
+    r"host\.port": "host_port",
+    r"gpu\.speed": r"gpu\d",
+    r"gpu\.launch": "gpu_launcher",
+    r"gpu\.nvlink": "nvlink",
+    r"gpu\.pcie": "pcie",
+    r"data\.": "link|flash",
+}
+
+
+class Doubt(NamedTuple):
+    """With `key` at `value`, the speed-up is on the other side of 1."""
+
+    key: str
+    value: object
+
+
+class _Seconds(NamedTuple):
+    least: float
+    likely: float
+    most: float
+
+
+def doubts(record: Record, cost: Cost, base: Cost) -> list[Doubt]:
+    """The weightiest first."""
+    if not (cost.seconds and base.seconds):
+        return []
+    pays, cases = base.seconds >= cost.seconds, []
+    for each in assumptions(record, [cost, base]):
+        for value in each.others:
+            faster, slower = (_bounds(c, each, value) for c in (cost, base)[:: 1 if pays else -1])
+            if faster.most > slower.least:
+                margin, is_sure = slower.likely / faster.likely, faster.least > slower.most
+                cases.append((margin, each.key, is_sure, value))
+    found: dict[str, Doubt] = {}
+    replays = _MOST_REPLAYS
+    for margin, key, is_sure, value in sorted(cases, key=lambda case: case[:2]):
+        overturns = is_sure or margin < 1
+        if not is_sure and replays and key not in found:
+            replays, overturns = replays - 1, _pays(changed(record, {key: value})) is (not pays)
+        if overturns:
+            found.setdefault(key, Doubt(key, value))
+    return list(found.values())
+
+
+def _pays(record: Record) -> bool | None:
+    try:
+        return record.baseline.play(rough=True).seconds >= record.play(rough=True).seconds
+    except ConfigError:
+        return None
+
+
+def _bounds(cost: Cost, assumption: Assumption, value: object) -> _Seconds:
+    key, seconds = assumption.key, cost.seconds
+    part = next((part for keys, part in _PARTS.items() if re.match(keys, key)), None)
+    whole = max((c.busy_s for c in cost.components if part and re.match(part, c.name)), default=0)
+    held_s, busy_s = cost.demands.get(key, (whole, whole))
+    if not isinstance(value, int | float):
+        return _Seconds(seconds, seconds, seconds + (_CONVOY - 1) * held_s)
+    is_cost = key.endswith(("_s", "_bytes")) and not re.search(r"_per_s$|rates\.", key)
+    change = held_s * ((value / assumption.value) ** (1 if is_cost else -1) - 1)
+    busiest = cost.bottleneck.busy_s
+    if change >= 0:
+        # Only a part of what holds a die or a memory follows any one of its keys.
+        is_exact = part != "flash_dies" and not re.search("dram_|memory_|^data", key)
+        least = max(seconds, busy_s + change if is_exact else 0.0)
+        least = max(least, held_s + change) if key in cost.demands else least
+        return _Seconds(least, seconds + max(0, busy_s + change - busiest), seconds + change)
+    others = max((c.busy_s for c in cost.components if c.busy_s != busy_s), default=0)
+    likely = seconds - busiest + max(others, busy_s + change)
+    return _Seconds(max(others, seconds + change), likely, seconds)
