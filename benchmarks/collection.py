@@ -39,9 +39,9 @@ def main(data: Path, scratch: Path, repeats: int) -> None:
         for ssd in ("ssd-c", "ssd-p"):
             scale = {"database": f"{GTDB_BASES / bases}x", "reads": sample}
             projected = gs.replay(scratch / "run.json", scale=scale, ssd=ssd)
-            print(
-                sample, ssd, projected.sizes, projected.compare().iloc[:, :5].to_string(), sep="\n"
-            )
+            seconds = projected.compare().seconds
+            gains = (f"{seconds[name] / seconds.storage:.1f}x {name}" for name in ("host", "base"))
+            print(f"GTDB, {sample}, {ssd}: {seconds.storage:.1f} s;", *gains, flush=True)
 
 
 def _genus(number: int, folder: Path) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.seeds import genome_seeds, placing
+from genstore.kernels.sequences import trimming
 from genstore.kernels.sequences.bases import pack, unpack
 from genstore.kernels.streaming.subsampling import subsample
 from genstore.stages.profiling.database import as_kmers
@@ -93,3 +94,11 @@ def test_a_read_finds_its_own_among_hundreds_of_alike_genomes():
     found = aligned(genomes[:50], genomes)
     exact = found[found["substitutions"] + found["indels"] + found["clipped"] == 0]
     assert exact["piece"].tolist() == exact["genome"].tolist() == list(range(50))
+
+
+@given(st.lists(st.lists(st.sampled_from([*"ACGTNa", *trimming.ADAPTERS, "AGATCGG"])).map("".join)))
+def test_reads_are_trimmed_as_the_reference_does(reads):
+    lengths = np.array([len(read) for read in reads], np.int64)
+    bases = np.frombuffer("".join(reads).encode(), np.uint8).copy()
+    found = trimming.insert_lengths(bases, lengths.cumsum() - lengths, lengths, 40)
+    assert found.tolist() == [reference.insert_length(read, 40) for read in reads]

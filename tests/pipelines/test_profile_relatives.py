@@ -119,6 +119,50 @@ def test_a_distant_relatives_reads_do_not_hide_a_species():
     assert (row.identity, row.depth) == pytest.approx((0.99, 0.3), rel=0.1, abs=0.005)
 
 
+@pytest.mark.parametrize("tail", ["AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC" + "G" * 66, "N" * 100])
+def test_an_adapter_changes_no_result(tail):
+    trimmed = Path(write_reads("r.fa", (GENOMES["two"], 1), length=50))
+    lines = trimmed.read_text().splitlines()
+    Path("raw.fa").write_text("".join(f"{each}{tail * (each[0] != '>')}\n" for each in lines))
+    ours, clean = (gs.profile(build("one"), reads).result for reads in ("raw.fa", trimmed))
+    assert ours.genomes.verdict.tolist() == clean.genomes.verdict.tolist()
+    for column in ("identity", "depth"):
+        assert ours.genomes[column].item() == pytest.approx(clean.genomes[column].item(), rel=0.002)
+
+
+def test_several_relatives_do_not_add_up_to_the_species():
+    draw = np.random.default_rng(6)  # whose changes, like errors, favour no base
+    changes = (draw.random((3, 600_000)) < 0.1) * draw.integers(1, 4, (3, 600_000), np.uint8)
+    reads = write_reads("r.fa", *((GENOMES["one"] ^ each, 1) for each in changes))
+    result = gs.profile(build("one"), reads).result
+    assert (result.taxids, len(result.relatives)) == ([], 1)
+
+
+def test_shared_simple_repeats_call_nothing():
+    draw = random.Random(2)
+    repeats = [(random_dna(3, draw) + "A") * 20 for _ in range(300)]
+    flanks = [random_dna(2000, draw) for _ in repeats]
+    write_fasta(Path("g.fa"), ["".join(map(str.__add__, flanks, repeats))])
+    Path("taxa.tsv").write_text("g.fa\td__E;g__G;s__g\n")
+    gs.build_database(
+        "g.fa", kind="profile", taxonomy="taxa.tsv", out="db", sketch_size=10**6, k=21
+    )
+    reads = [flank[-12:] + repeat for flank, repeat in zip(flanks, repeats, strict=True)]
+    write_fasta(Path("r.fa"), reads)
+    result = gs.profile("db", "r.fa").result
+    assert (len(result.genomes), result.taxids, len(result.relatives)) == (1, [], 0)
+
+
+@pytest.mark.parametrize(("bases", "length"), [(250, 249), (250, 150), (900, 899)])
+def test_a_tiny_genome_is_found_if_it_is_covered(bases, length, monkeypatch):
+    monkeypatch.setitem(GENOMES, "viroid", GENOMES["far"][:bases])
+    database = build("one", "viroid")
+    whole = gs.profile(database, write_reads("r.fa", (GENOMES["viroid"], 100), length=length))
+    assert whole.result.species.species.tolist() == ["viroid"]
+    part = write_reads("r.fa", (GENOMES["viroid"][: bases // 2], 100), length=100)
+    assert gs.profile(database, part).result.taxids == []
+
+
 def test_no_absent_species_is_called_in_a_crowd_of_relatives():
     crowd = [diverged(ANCESTOR[:4000], 0.03, seed) for seed in range(80)]
     write_fasta(Path("crowd.fa"), [LETTERS[each].tobytes().decode() for each in crowd])

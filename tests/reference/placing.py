@@ -1,3 +1,6 @@
+import re
+
+from genstore.kernels.sequences.trimming import ADAPTERS
 from genstore.testing.reference import reverse_complement
 from tests.reference import minimizers
 
@@ -45,3 +48,9 @@ def compare_overlaps(alignments):
             compared += len(shared)
             discordant += len((ours ^ theirs) & shared)
     return [compared, discordant]
+
+
+def insert_length(read, longest):
+    if len(read) > longest:
+        return len(read)
+    return len(re.split("|".join(ADAPTERS), read.upper())[0].rstrip("N"))

@@ -20,7 +20,7 @@ from genstore.kernels.arrays import Bytes, Int64s
 from genstore.kernels.seeds import placing
 from genstore.kernels.seeds.extension import EDIT_COST, NOISY_EDIT_COST
 from genstore.kernels.seeds.placing import ALIGNMENT, MAX_PIECE_BASES, Alignments
-from genstore.kernels.sequences import spans
+from genstore.kernels.sequences import dust, spans, trimming
 from genstore.kernels.sequences.bases import Sequences
 from genstore.pipelines.profiling.search import Tally
 from genstore.pipelines.profiling.thinning import SMALL_GENOME_BASES, draws
@@ -30,18 +30,20 @@ from genstore.stages.short_reads import LONGEST_SHORT_READ
 Floats = NDArray[np.float64]
 
 _MOST_PIECES, _LEAST_PIECES, _PIECES_IN_ALL = 2**14, 2**12, 2**21  # the first two, of a candidate
+_DUST_LEVEL = 20
 _LEAST_ALIGNED = 0.4  # of a read's pieces
 # Two genomes are related if this share of one's pieces align to both, with this score for each base
 # (about 91% identity).
 LINKED, LINKING_SCORE = 0.01, 0.7
 
 # `key` is a draw times `chance`, which is that of its read to be aligned. `share` is the part of a
-# read or pair that it stands for, and `read_bases` is the length of its own read.
+# read or pair that it stands for, and `read_bases` is the length of its own read. `simple` counts
+# its bases of low complexity.
 PIECE = np.dtype(
     [
         *((name, "<f4") for name in ("key", "chance", "share", "read_bases")),
         ("genome", "<u4"),
-        *((name, "<u2") for name in ("length", "alignments")),
+        *((name, "<u2") for name in ("length", "alignments", "simple")),
     ]
 )
 
@@ -121,6 +123,8 @@ class Aligner:
             firsts = np.flatnonzero(np.diff(alignments["piece"], prepend=-1))
             placed, out = alignments["piece"][firsts], np.empty(len(firsts), PIECE)
             owners, out["length"] = owners[placed], alignments["length"][firsts]
+            is_masked = dust.mask(pieces, _DUST_LEVEL).bases != pieces.bases
+            out["simple"] = np.add.reduceat(is_masked, pieces.starts, dtype=np.uint16)[placed]
             out["chance"], out["read_bases"] = chances[chosen[owners]], read_bases[placed]
             names = numbers[chosen[owners]] << 20 ^ placed - (counts.cumsum() - counts)[owners]
             out["key"] = draws(~names) * out["chance"]
@@ -220,12 +224,13 @@ def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def _pieces(batch: Batch, chosen: Int64s) -> tuple[Sequences, Int64s, Int64s, Int64s]:
-    """The chosen reads or pairs in even pieces, each with its owner among them and the length of
-    its read; and how many pieces each owner has."""
+    """The chosen reads or pairs, trimmed, in even pieces, each with its owner among them and the
+    length of its read; and how many pieces each owner has."""
     texts = [mate.sequences for mate in batch]
     bases = np.concatenate([each.bases for each in texts]) if len(texts) > 1 else texts[0].bases
     starts = np.stack([t.starts[chosen] + i * len(texts[0].bases) for i, t in enumerate(texts)], 1)
     starts, lengths = starts.ravel(), np.stack([t.lengths[chosen] for t in texts], 1).ravel()
+    lengths = trimming.insert_lengths(bases, starts, lengths, LONGEST_SHORT_READ)
     counts = -(-lengths // MAX_PIECE_BASES)
     reads = np.arange(len(lengths)).repeat(counts)
     ranks = np.arange(len(reads)) - (counts.cumsum() - counts)[reads]

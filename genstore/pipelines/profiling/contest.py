@@ -7,6 +7,7 @@ from genstore.kernels.seeds.extension import EDIT_COST
 from genstore.pipelines.profiling.aligning import Aligned, Floats
 from genstore.pipelines.profiling.coverage import Track
 from genstore.pipelines.profiling.identity import Divergence, Edits, divergences
+from genstore.stages.short_reads import LONGEST_SHORT_READ
 
 _LEAST_DOUBT, _MOST_DOUBT = 0.01, 0.3
 _ROUNDS = 30
@@ -45,6 +46,10 @@ class Contest:
     def best_rows(self, genome: int) -> Int64s:
         return self.rows_of[genome].compress(self.are_best(self.rows_of[genome]))
 
+    def are_contested(self, rows: Int64s) -> bool:
+        """Whether most of their pieces also align to an accepted genome."""
+        return bool(self.is_accepted[self.rivals[self.pieces[rows]]].any(axis=1).mean() > 0.5)
+
     def accept(self, genome: int) -> None:
         if len(rows := self.best_rows(genome)):
             self.is_accepted[genome] = True
@@ -61,8 +66,9 @@ class Contest:
         return Track(int(self.lengths[genome]), starts, bases, read_bases)
 
     def edits(self, rows: Int64s, shares: Floats | float = 1.0) -> Edits:
-        windows = self.track(self.genomes[rows[0]], rows).windows
-        return Edits.of(self.aligned.alignments.take(rows), self.weights[rows] * shares, windows)
+        track, alignments = self.track(self.genomes[rows[0]], rows), self.aligned.alignments
+        are_long = bool(np.median(track.read_bases) > LONGEST_SHORT_READ)
+        return Edits.of(alignments.take(rows), self.weights[rows] * shares, track.windows, are_long)
 
     def fit(self, rows: Int64s) -> Divergence:
         return divergences([self.edits(rows)], self.aligned.seed_length)[0]

@@ -77,6 +77,11 @@ class Track(NamedTuple):
         longest = length * min(1 / 4, _GAP_SPACINGS / places)
         return float(1 - gaps[gaps > longest].sum() / length)
 
+    def spanned_share(self) -> float:
+        """Of the genome's bases, those under a piece."""
+        ends = np.minimum(np.maximum.accumulate(self.starts + self.bases), self.length)
+        return float((ends - np.maximum(self.starts, np.append(0, ends[:-1]))).sum() / self.length)
+
     def depth(self, bases: Floats, reads: float, piles: Flags) -> float:
         """The mean of the ordinary windows: not what the strain lacks, nor what others pile on.
 

@@ -24,7 +24,8 @@ _WELL_MEASURED = 200  # discordant sites
 # Two strains also disagree where they overlap. Mutations are mostly transitions, and errors a
 # third. So errors are at most this rate and the indels', or what the transitions leave.
 # No mixture of strains gives more discord than the last figure.
-_MOST_ERRORS, _MORE_TRANSITIONS, _MOST_DISCORD = 0.01, 0.3, 0.045
+_MOST_ERRORS, _MORE_TRANSITIONS, _MOST_DISCORD = 0.005, 0.3, 0.045
+_MOST_SHORT_ERRORS = 0.02  # past that, short reads are of several relatives
 # Indels and clipped ends count as differences only so far, since errors and adapters give them too.
 _INDELS_PER_SUBSTITUTION, _CLIPPED_DIVERGENCE, _MOST_CLIPPED = 0.15, 0.5, 0.004
 _LOCAL_SHAPE = 2  # of the gamma distribution of divergence along a genome, as in bacteria
@@ -55,9 +56,12 @@ class Edits(NamedTuple):
     lengths: Floats
     compared: int
     discordant: int
+    are_long: bool
 
     @classmethod
-    def of(cls, alignments: Alignments, weights: Floats, windows: Int64s) -> "Edits":
+    def of(
+        cls, alignments: Alignments, weights: Floats, windows: Int64s, are_long: bool
+    ) -> "Edits":
         """The alignments are sorted by start."""
         spans = weights * alignments["span"]
         names = "substitutions", "transitions", "indels", "clipped"
@@ -66,7 +70,8 @@ class Edits(NamedTuple):
         lengths = np.bincount(alignments["length"], weights, MAX_PIECE_BASES + 1)
         overlaps = placing.compare_overlaps(alignments.compress(weights > 0.5)).tolist()
         bases = float(np.minimum(weights, 1) @ alignments["span"])
-        return cls(bases, *rates, float(excess @ excess / spans.sum() ** 2), lengths, *overlaps)  # type: ignore[call-arg, arg-type]
+        variance = float(excess @ excess / spans.sum() ** 2)
+        return cls._make([bases, *rates, variance, lengths, *overlaps, are_long])
 
     @property
     def usual_errors(self) -> float:
@@ -77,9 +82,9 @@ class Edits(NamedTuple):
         share = self.discordant / max(1, 2 * self.compared)
         share *= 1 + share  # both may be wrong at once
         mutated = (self.transitions - self.substitutions / 3) / _MORE_TRANSITIONS
-        if share > _MOST_DISCORD:
-            return share
-        return min(share, max(_MOST_ERRORS + self.indels, self.substitutions - mutated))
+        if share <= _MOST_DISCORD:
+            share = min(share, max(_MOST_ERRORS + self.indels, self.substitutions - mutated))
+        return share if self.are_long else min(share, _MOST_SHORT_ERRORS + self.indels)
 
 
 class Divergence(NamedTuple):

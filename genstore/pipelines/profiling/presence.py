@@ -11,12 +11,14 @@ import numpy as np
 
 from genstore.kernels.arrays import Int64s
 from genstore.kernels.seeds.extension import EDIT_COST
+from genstore.kernels.seeds.placing import LEAST_SCORE
 from genstore.pipelines.profiling import leaks
 from genstore.pipelines.profiling.aligning import LINKED, LINKING_SCORE
 from genstore.pipelines.profiling.candidates import Presence
 from genstore.pipelines.profiling.contest import Contest
 
 _LEAST_PLACES = 5
+_TINY_BASES = 2000  # a genome that has too few places to count, such as a viroid
 _COVERED = 0.5  # GTDB's aligned fraction for a species
 # If an accepted genome may carry the candidate, as a prophage: with few places, and with many.
 _CARRIED_COVERED = 0.85, 2 / 3
@@ -50,7 +52,21 @@ def judge(contest: Contest, takes_all: bool) -> list[Standing]:
 
 
 def _standing(contest: Contest, genome: int) -> Standing:
-    track = contest.track(genome, rows := contest.best_rows(genome))
+    # Simple repeats arise in unrelated genomes, so what aligns only by those is no evidence.
+    rows = contest.best_rows(genome)
+    simple = contest.aligned.pieces["simple"][contest.pieces[rows]]
+    is_simple = contest.scores[rows] - simple < LEAST_SCORE
+    repeats, rows = contest.track(genome, rows[is_simple]), rows[~is_simple]
+    track = contest.track(genome, rows)
+    if (
+        track.length < _TINY_BASES
+        and len(rows) >= _LEAST_PLACES
+        and not contest.are_contested(rows)
+    ):
+        covered = track.spanned_share()
+        return Standing(
+            Presence.FOUND if covered >= _CARRIED_COVERED[0] else Presence.PARTIAL, covered
+        )
     if track.places(size := track.place_bases()) < _LEAST_PLACES:
         is_taken = contest.track(genome, contest.rows_of[genome]).places(size) >= _LEAST_PLACES
         return Standing(Presence.EXPLAINED if is_taken else Presence.FEW_HITS)
@@ -77,7 +93,7 @@ def _standing(contest: Contest, genome: int) -> Standing:
     places, least = even.places(size), _COVERED
     if carriers and not close:
         least = _CARRIED_COVERED[places > leaks.CARRIED_PLACES]
-    piled = own.places(size) - places + contest.aligned.strays[genome]
+    piled = own.places(size) - places + repeats.places(size) + contest.aligned.strays[genome]
     is_partial = covered < least or places < _LEAST_PLACES + min(leaks.CARRIED_PLACES, piled / 4)
     return Standing(Presence.PARTIAL if is_partial else Presence.FOUND, covered, is_linked, minor)
 
