@@ -1,7 +1,9 @@
 """What a model's parameters rest on. Each is stated once, beside its value."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 from genstore.errors import ConfigError, choose
@@ -33,7 +35,8 @@ class Basis:
     def __post_init__(self) -> None:
         points = tuple(sorted((float(nbytes), float(times)) for nbytes, times in self.slowdowns))
         vars(self).update(kind=choose("basis", self.kind, KINDS), slowdowns=points)
-        if not 0 < self.low <= 1 <= self.high:
+        is_numeric = isinstance(self.low, Real) and isinstance(self.high, Real)
+        if not (is_numeric and 0 < self.low <= 1 <= self.high < math.inf):
             given = f"{self.low!r} and {self.high!r}"
             raise ConfigError(f"low and high are multiples on either side of 1, not {given}")
         if min(map(min, points), default=1) <= 0 or (self.cores is not None and self.cores < 1):
@@ -41,6 +44,8 @@ class Basis:
 
     def of(self, value: float) -> "Stated":
         """The value with this basis, for a table of rates, a `Unit` or a setting."""
+        if not isinstance(value, Real):
+            raise ConfigError(f"a value with a basis is a number in base units, not {value!r}")
         stated = Stated(value)
         stated.basis = self
         return stated

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from genstore.errors import ConfigError
+from genstore.quantities import positive
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,13 @@ class Law:
     ceilings: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        curves = {
-            size: curve
-            if isinstance(curve, str)
-            else sorted((float(x), float(y)) for x, y in curve)
-            for size, curve in self.curves.items()
-        }
-        vars(self).update(curves=curves, ceilings={k: float(v) for k, v in self.ceilings.items()})
-        for size, curve in curves.items():
-            if not isinstance(curve, str) and ((1, 1) not in curve or min(map(min, curve)) < 0):
-                raise ConfigError(f"the curve for {size} must have (1, 1), and nothing negative")
+        try:
+            curves = {size: _checked(size, curve) for size, curve in self.curves.items()}
+            ceilings = {size: positive("a ceiling", most) for size, most in self.ceilings.items()}
+        except (AttributeError, TypeError):
+            usage = 'Law({"reads": [(1, 1), (10, 4)]})'
+            raise ConfigError(f"a law has pairs for each size, as in {usage}") from None
+        vars(self).update(curves=curves, ceilings=ceilings)
 
     def multiple(self, by: Mapping[str, Fraction]) -> Fraction:
         """The count's, if sizes are scaled by these multiples."""
@@ -46,8 +44,18 @@ class Law:
                 continue
             if isinstance(curve, str):
                 raise ConfigError(f"{size} cannot be scaled in this run: {curve}")
-            xs, ys = np.transpose(curve if curve[0][0] == 0 else [(0, 0), *curve])
+            xs, ys = np.transpose([(0, 0), *curve])
             slope = (ys[-1] - ys[-2]) / (xs[-1] - xs[-2])
-            product *= np.interp(scale, xs, ys) + max(0, scale - xs[-1]) * slope
+            product *= max(0, np.interp(scale, xs, ys) + max(0, scale - xs[-1]) * slope)
         limits = (most * float(by.get(size, 1)) for size, most in self.ceilings.items())
         return Fraction(float(min([product, *limits])))
+
+
+def _checked(size: str, curve: Sequence[Sequence[float]] | str) -> list[tuple[float, ...]] | str:
+    if isinstance(curve, str):
+        return curve
+    points = sorted(tuple(positive("a curve's multiple", n) for n in pair) for pair in curve)
+    is_function = len({pair[0] for pair in points if len(pair) == 2}) == len(points)
+    if (1, 1) not in points or not is_function:
+        raise ConfigError(f"the curve for {size} must have (1, 1), and one pair for each multiple")
+    return points

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
@@ -23,6 +24,7 @@ Scale = Mapping[str, int | float | str]
 Factors = Mapping[str, Fraction]
 
 _MAX_BYTES = 2**52  # the burst fidelity counts bytes in double precision
+_BATCHES_OF_A_PHASE = 3  # fewer may be taken at once by any join
 
 
 def sizes(trace: Trace) -> dict[str, int]:
@@ -39,6 +41,7 @@ def factors(trace: Trace, scale: Scale) -> Factors:
     known, found = sizes(trace), {}
     if not isinstance(scale, Mapping):
         raise ConfigError(f"scale maps names to sizes, as in {{'reads': '10x'}}; got {scale!r}")
+    _check_laws(trace, known)
     for name, target in scale.items():
         if name not in known:
             raise unknown("size", name, known)
@@ -57,6 +60,15 @@ def factors(trace: Trace, scale: Scale) -> Factors:
     return found
 
 
+def _check_laws(trace: Trace, known: Mapping[str, int]) -> None:
+    """A law may name a size that this run lacks, and then nothing grows. A slip is refused."""
+    stages = {node.name for node in trace.nodes}
+    for law in trace.scales_with.values():
+        for size in [*law.curves, *law.ceilings] if isinstance(law, Law) else [law]:
+            if size not in known.keys() | stages and get_close_matches(size, known, cutoff=0.8):
+                raise unknown("size in scales_with", size, known)
+
+
 def stretched(trace: Trace, by: Factors) -> Trace:
     stages = {node.name: node for node in reversed(trace.nodes) if not node.is_dataset}
     named = {name: by.get(_size_behind(name, stages, trace), Fraction(1)) for name in stages}
@@ -66,6 +78,8 @@ def stretched(trace: Trace, by: Factors) -> Trace:
         for name, law in trace.scales_with.items()
     }
 
+    written: dict[str, Fraction] = {}  # a store grows with its input, and so does its later scan
+
     def factor(name: str, default: Fraction = Fraction(1)) -> Fraction:
         return multiples.get(name, default)
 
@@ -73,12 +87,14 @@ def stretched(trace: Trace, by: Factors) -> Trace:
         return factor(f"{node.name} {count}", factor(f"{node.step} {count}", default))
 
     def stored(name: str) -> Fraction:
-        return factor(name, by.get(name, Fraction(1)))
+        return factor(name, by.get(name, written.get(name, Fraction(1))))
 
     def stretch_round(nodes: Sequence[Node]) -> Iterable[Node]:
         own: dict[str, Fraction] = {}
         for node in nodes:
             first = [own[source] for source in (*node.inputs, *node.barriers)] or [Fraction(1)]
+            if node.is_dataset and node.inputs:
+                written[node.name] = first[0]
             own[node.name] = (
                 stored(node.name)
                 if node.is_dataset
@@ -91,7 +107,7 @@ def stretched(trace: Trace, by: Factors) -> Trace:
                 nbytes = [[int(n * mine) for n in row] for row in node.collective.nbytes]
                 yield replace(node, collective=replace(node.collective, nbytes=nbytes))
                 continue
-            work = averaged(node, batches)
+            work = averaged(node, batches, nodes)
             names = dict.fromkeys(op for segment in work for op in segment.ops)
             ops = {op: [w.ops.get(op, 0) for w in work] for op in names}
             ops = {op: times(n, within(node, op, factor(op, mine))) for op, n in ops.items()}
@@ -135,18 +151,25 @@ def _size_behind(name: str, stages: Mapping[str, Node], trace: Trace) -> str:
     return name
 
 
-def averaged(node: Node, count: int) -> list[Work]:
+def averaged(node: Node, count: int, nodes: Sequence[Node]) -> list[Work]:
     """Its segments, joined in runs of `count`.
 
     A stretched segment stands for that many batches, so it must vary as little as their mean does.
     Else a small sample's noise would become long phases that no buffer evens out. What a stage does
-    before its first input or after its last is a true phase, and is joined apart.
+    before its first input or after its last is a true phase, and is joined apart. So is a time in
+    which it takes all of one input without a pause, as a hash join does.
     """
     work = list(node.work)
     if count < 2 or node.is_stated:
         return work
     drawing = [i for i, segment in enumerate(work) if any(segment.bytes_in)] or [0, len(work) - 1]
-    phases = pairwise([0, drawing[0], drawing[-1] + 1, len(work)])
+    edges = {0, drawing[0], drawing[-1] + 1, len(work)}
+    for column, name in enumerate(node.inputs):
+        own = [i for i, segment in enumerate(work) if segment.bytes_in[column]]
+        batches = sum(1 for each in nodes if each.name == name for _ in each.work)
+        if own and own[-1] - own[0] < len(own) and batches >= _BATCHES_OF_A_PHASE:
+            edges |= {own[0], own[-1] + 1}
+    phases = pairwise(sorted(edges))
     runs = (
         work[i : min(i + count, end)] for start, end in phases for i in range(start, end, count)
     )

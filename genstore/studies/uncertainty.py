@@ -50,6 +50,8 @@ def sensitivity(
         raise ConfigError(f"expected a run, not this {type(run).__name__}")
     uses = None if uses is None else quantities.whole("uses", uses)
     study = Study(run._record, run._record.baseline, uses)
+    if not math.isclose(study.nominal.seconds, run.seconds, rel_tol=0.05):
+        raise ConfigError("this run shared its machine: for the job alone, study run.replay()")
     drawn, nominal, rows = study.drawn(draws, seed), study.nominal, []
     for each in study.assumptions:
         *_, low, high = row = each.row

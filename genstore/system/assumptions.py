@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from genstore.basis import Basis, Stated, assumed
 from genstore.config import Config
-from genstore.system.encodings import encodings
+from genstore.system.encodings import DECODER, encodings
 from genstore.system.hosts import FREE_PER_S
 from genstore.system.placement import place
 from genstore.system.record import Record
@@ -77,7 +77,11 @@ def assumptions(record: Record, costs: Sequence[Cost]) -> list[Assumption]:
         given = config.units.get(unit.name, {})
         for key, (value, basis) in config.tuned(unit)._entries().items():
             dotted = f"units.{unit.name}.{key}"
-            if dotted in charged or (key.endswith(("watts", "mm2")) and value):
+            if (
+                dotted in charged
+                or (key.endswith(("watts", "mm2")) and value)
+                or (basis and key in given)
+            ):
                 basis = basis or (_SET if key in given else _UNSOURCED)
                 found[dotted] = _assumption(dotted, value, basis)
     for name, encoding in encodings(trace, config.data).items():
@@ -128,7 +132,7 @@ def _assumption(key: str, value: Any, basis: Basis, choices: Sequence[str] = ())
 def changed(record: Record, values: Mapping[str, Any]) -> Record:
     """With other values for some assumptions. No part then idles above its active power."""
     settings = dict(values)
-    units = {u.name: u for node in record.played.nodes for u in node.units}
+    units = {u.name: u for node in record.trace.nodes for u in (DECODER, *node.units)}
     if not isinstance(record.placement, str):
         units |= {u.name: u for u in record.placement.values() if not isinstance(u, str)}
     config = record.config

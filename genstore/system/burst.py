@@ -23,7 +23,7 @@ _FEW_STEPS = 2**15
 # Merging may tip a drive from one rhythm into another. So that takes this many, some 50 GB.
 _STEPS_WITH_RHYTHMS = 2**19
 _MERGING_ERROR = 0.008  # a bound, which is as a rule ten times the error
-_ROUGH = 2**11, 0.05  # those steps and that bound, for a rough replay
+_ROUGH = 2**14, 0.02  # those steps and that bound, for a rough replay
 
 
 class _Priced(NamedTuple):

@@ -131,8 +131,8 @@ class SystemConfig:
                 case ["units", name, key] if key != "name":
                     units.setdefault(name, {})[key] = value
                 case ["data", name, key]:
-                    data.setdefault(name, {})[key] = getattr(
-                        Encoding().replace(**{key: value}), key
+                    data.setdefault(name, {})[key] = (
+                        Encoding().replace(**{key: value})._stated()[key]
                     )
                 case ["drives"]:
                     pass
@@ -197,13 +197,16 @@ def _read_part(section: str, choice: SsdChoice) -> str | SsdConfig | ConfigFile:
         settings[dotted] = value
     for key, basis in flatten(bases) if isinstance(bases, Mapping) else [("", bases)]:
         dotted = key if key in settings else f"{section}.{key}"
+        if dotted not in settings:
+            raise InputError(path, f"basis.{key}: the file gives no value for {dotted}")
         try:
-            if dotted in settings:  # else the value has been taken out
-                value = quantities.parse(dotted, settings[dotted], "_per_s" * ("rates." in key))
-                settings[dotted] = Basis(*basis).of(value)
-        except (TypeError, ConfigError) as error:
-            usage = 'a number\'s basis is as in ["measured", "its source", 0.5, 2]'
-            raise InputError(path, f"basis.{key}: {usage}") from error
+            value = quantities.parse(dotted, settings[dotted], "_per_s" * ("rates." in key))
+            settings[dotted] = Basis(*basis).of(value)
+        except TypeError:
+            usage = 'a basis is as in ["measured", "its source", 0.5, 2]'
+            raise InputError(path, f"basis.{key}: {usage}") from None
+        except ConfigError as error:
+            raise InputError(path, f"{key}: {error}") from None
     return ConfigFile(str(path), _with_topology(settings))
 
 

@@ -1,11 +1,12 @@
 """Which single assumptions would overturn a run's verdict, found with hardly any replays.
 
 A run's counters say for how long it was held by each rate, and that bounds its time at another
-rate: it takes at least as long as the part is then busy, and grows by no more than that part does.
+rate: it takes at least as long as the part is then busy, and hardly grows more than that part does.
 Only where those bounds leave the verdict open is the run played again.
 """
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from genstore.errors import ConfigError
@@ -13,7 +14,8 @@ from genstore.system.assumptions import Assumption, assumptions, changed
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
 
-_MOST_REPLAYS = 2  # for the other open cases, the busiest part's change is taken
+_MOST_REPLAYS = 2
+_CLEARLY = 0.9  # any other open case counts only if its likely speed-up is this far past 1
 _CONVOY = 1.5  # the most by which the other arbitration slows a scan
 
 # The components whose whole busy time follows a key, or at most that. Rates have `Cost.demands`.
@@ -57,24 +59,35 @@ def doubts(record: Record, cost: Cost, base: Cost) -> list[Doubt]:
         for value in each.others:
             faster, slower = (_bounds(c, each, value) for c in (cost, base)[:: 1 if pays else -1])
             if faster.most > slower.least:
-                margin, is_sure = slower.likely / faster.likely, faster.least > slower.most
+                margin, is_sure = (
+                    slower.likely / faster.likely,
+                    _CLEARLY * faster.least > slower.most,
+                )
                 cases.append((margin, each.key, is_sure, value))
+
+    @cache
+    def correction() -> float:
+        return base.seconds / cost.seconds / _rough_speed_up(record)
+
+    def replayed_pays(key: str, value: object) -> bool | None:
+        try:
+            return _rough_speed_up(changed(record, {key: value})) * correction() >= 1
+        except ConfigError:
+            return None
+
     found: dict[str, Doubt] = {}
     replays = _MOST_REPLAYS
     for margin, key, is_sure, value in sorted(cases, key=lambda case: case[:2]):
-        overturns = is_sure or margin < 1
+        overturns = is_sure or margin < _CLEARLY
         if not is_sure and replays and key not in found:
-            replays, overturns = replays - 1, _pays(changed(record, {key: value})) is (not pays)
+            replays, overturns = replays - 1, replayed_pays(key, value) is (not pays)
         if overturns:
             found.setdefault(key, Doubt(key, value))
     return list(found.values())
 
 
-def _pays(record: Record) -> bool | None:
-    try:
-        return record.baseline.play(rough=True).seconds >= record.play(rough=True).seconds
-    except ConfigError:
-        return None
+def _rough_speed_up(record: Record) -> float:
+    return record.baseline.play(rough=True).seconds / record.play(rough=True).seconds
 
 
 def _bounds(cost: Cost, assumption: Assumption, value: object) -> _Seconds:
@@ -83,7 +96,8 @@ def _bounds(cost: Cost, assumption: Assumption, value: object) -> _Seconds:
     whole = max((c.busy_s for c in cost.components if part and re.match(part, c.name)), default=0)
     held_s, busy_s = cost.demands.get(key, (whole, whole))
     if not isinstance(value, int | float):
-        return _Seconds(seconds, seconds, seconds + (_CONVOY - 1) * held_s)
+        slower = (_CONVOY - 1) * held_s
+        return _Seconds(seconds, max(seconds, held_s + slower), seconds + slower)
     is_cost = key.endswith(("_s", "_bytes")) and not re.search(r"_per_s$|rates\.", key)
     change = held_s * ((value / assumption.value) ** (1 if is_cost else -1) - 1)
     busiest = cost.bottleneck.busy_s

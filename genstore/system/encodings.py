@@ -51,6 +51,13 @@ class Encoding(Config):
     ratio: float = option(0.0, zero=True, least=1)
 
 
+@dataclass(frozen=True)
+class Decoding(Node):
+    """It is placed where its `leader` is: a reader, and one with no unit if there is such."""
+
+    leader: Node | None = None
+
+
 def encodings(trace: Trace, data: Mapping[str, Mapping[str, Any]]) -> dict[str, Encoding]:
     """Those that are not plain, by the name of a size: the pipeline's, with `data.` settings."""
     found = {}
@@ -71,10 +78,12 @@ def encodings(trace: Trace, data: Mapping[str, Mapping[str, Any]]) -> dict[str, 
 
 def check_data(nodes: Sequence[Node], traces: Sequence[Trace], data: Mapping[str, object]) -> None:
     """Refuse settings that name no size which these nodes read."""
-    names = [_size_of(node, trace) for trace in traces for node in nodes if _is_input(node)]
+    made = {node.name for node in nodes if node.inputs}.union(*(t.prepared for t in traces))
+    inputs = [node for node in nodes if _is_input(node) and node.name not in made]
+    names = [_size_of(node, trace) for trace in traces for node in inputs]
     names += [source for trace in traces for source in trace.prepared.values()]
     if missing := data.keys() - set(names):
-        raise unknown("dataset", min(missing), dict.fromkeys(names))
+        raise unknown("dataset to encode", min(missing), dict.fromkeys(names))
 
 
 def encoded(trace: Trace, data: Mapping[str, Mapping[str, Any]]) -> Trace:
@@ -100,7 +109,6 @@ def _size_of(dataset: Node, trace: Trace) -> str:
 
 
 def _decoding(nodes: Sequence[Node], coded: Mapping[str, Encoding]) -> Iterator[Node]:
-    """The decoder has a unit in the drive only if all that read its output have theirs there."""
     decoders = {name: f"{DECODE} {name}" for name in coded}
     for node in nodes:
         if node.name not in coded or not node.is_dataset:
@@ -114,7 +122,8 @@ def _decoding(nodes: Sequence[Node], coded: Mapping[str, Encoding]) -> Iterator[
         stored = max(min(1, plain), *times([plain], 1 / Fraction(each.ratio)))
         yield replace(node, work=(Work(stored),))
         readers = [n for n in nodes if node.name in (*n.inputs, *n.barriers)]
-        is_inside = all(n.units and n.units[0].level != "host" for n in readers)
+        leader = min(readers, key=lambda reader: bool(reader.units), default=None)
         work = Work(plain, {_OPS[each.encoding]: plain}, bytes_in=(stored,))
-        units = (DECODER,) * is_inside
-        yield Node(decoders[node.name], (work,), inputs=(node.name,), units=units, step=DECODE)
+        yield Decoding(
+            decoders[node.name], (work,), inputs=(node.name,), step=DECODE, leader=leader
+        )

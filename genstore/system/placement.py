@@ -7,7 +7,7 @@ from genstore.errors import ConfigError, choose, unknown
 from genstore.sim.trace import Node
 from genstore.sim.unit import Site, Unit
 from genstore.system.config import SystemConfig
-from genstore.system.encodings import DECODE, DECODER
+from genstore.system.encodings import DECODE, DECODER, Decoding
 
 PLACEMENTS = ("storage", "cores", "external", "host")
 # These are like the placement beside them, but no two stages work at the same time. With "posix",
@@ -67,8 +67,14 @@ def place(node: Node, placement: Placement, config: SystemConfig) -> Spot:
         where: str | Unit = placement if _is_accelerated(node) else "host"
     else:
         where = placement.get(node.name, "storage")
-        if node.step == DECODE and DECODE in placement:
-            where, units = placement[DECODE], (DECODER,)
+    if isinstance(node, Decoding):
+        units = (DECODER,)
+        if not isinstance(placement, str) and DECODE in placement:
+            where = placement[DECODE]
+        else:
+            beside = place(node.leader, placement, config) if node.leader else Spot(Site.HOST)
+            choices = ("storage", "external") if beside.units else ("cores", "host")
+            where = choices[beside.site == Site.HOST]
     if isinstance(where, Unit):
         return Spot(config.tuned(where).site, (where,))
     if where == "cores":

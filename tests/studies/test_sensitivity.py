@@ -65,6 +65,29 @@ def test_every_number_of_a_preset_has_a_source(config):
     assert list(of_config(pickle.loads(pickle.dumps(config)))) == list(of_config(config))
 
 
+def test_a_file_gives_its_values_a_basis(run, tmp_path):
+    (path := tmp_path / "d.toml").write_text(
+        'read_latency_s = "40 us"\n[basis]\nread_latency_s = ["measured", "ours", 0.5, 2]'
+    )
+    row = run.replay(ssd=path).assumptions.set_index("key").loc["ssd.read_latency_s"]
+    assert row.tolist() == [40e-6, "measured", "ours", 20e-6, 80e-6]
+    for line in [
+        'read_latncy_s = ["measured", "x"]',
+        'channels = ["fitted", "x", 1, inf]',
+        "channels = 2",
+    ]:
+        path.write_text(f"channels = 4\n[basis]\n{line}")
+        with pytest.raises(gs.InputError, match=line.split()[0]):
+            run.replay(ssd=path)
+
+
+def test_a_run_that_shared_its_machine_is_studied_only_alone():
+    scans = [gs.Stage(name, gs.Work(), [gs.Dataset(f"{name} data", 10**6)]) for name in "ab"]
+    _, shared = gs.run_together([gs.Pipeline(each.name, [each]) for each in scans])
+    with pytest.raises(gs.ConfigError, match="shared its machine"):
+        gs.sensitivity(shared)
+
+
 def test_a_saved_run_keeps_its_assumptions(tmp_path):
     run = gs.estimate_profile(ssd="980-pro", variant="p-opt", report=tmp_path / "run.json")
     again = gs.replay(tmp_path / "run.json")
@@ -99,6 +122,7 @@ def test_draws_are_seeded(run, study):
         (gs.estimate_filter, NM | {"placement": "host"}),
         (gs.estimate_filter, EM | {"host": "gencache"}),
         (gs.estimate_filter, EM | {"host": "gencache", "ssd": "9100-pro"}),
+        (gs.estimate_filter, EM | {"host": "gencache", "ssd": "sn640"}),
         (gs.estimate_filter, EM | {"filtered": 0.1}),
         (gs.estimate_profile, {"variant": "p-opt", "ssd": "ssd-p"}),
     ],

@@ -47,6 +47,8 @@ def test_the_decoder_goes_with_its_reader_unless_it_is_placed():
     assert table.link_bytes["storage"] < 1.1e9
     assert run.components["instances"]["decoder"] == 8
     assert run.breakdown("stage").seconds["decode"] == pytest.approx(100 / 9.6)
+    each_on_host = run.replay(placement=dict.fromkeys(["seed", "chain"], "host"))
+    assert each_on_host.seconds == table.seconds["host"]
     on_cores = run.replay(placement={"decode": "cores"})
     assert on_cores.seconds == pytest.approx(100e9 / (3 * 0.05 * 860e6), rel=0.01)
     on_host = run.replay(placement={"decode": "host"})
@@ -71,6 +73,7 @@ def test_compression_takes_most_of_the_gain_over_a_slow_link():
         ({"data.reads.encoding": "zip"}, "gzip"),
         ({"data.raeds.encoding": "gzip"}, "reads"),
         (GZIP | {"data.reads.ratio": 0.25}, "at least 1"),
+        ({"data.index.encoding": "gzip"}, "dataset to encode"),
         ({"data.reads.level": 9}, "ratio"),
     ],
 )

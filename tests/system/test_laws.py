@@ -158,6 +158,43 @@ def test_a_samples_noise_is_not_stretched(keeps):
     assert seconds == pytest.approx(500 / 18.6, rel=0.02)
 
 
+def test_a_hash_joins_phases_stay_apart():
+    def run(count):
+        def join(build, probe):
+            for side in (build, probe):
+                yield from (gs.Work(ops={"b": 10**6 * (side is build)}) for _ in side)
+
+        sides = [gs.Dataset(name, [(0, 10**6)] * count) for name in "ab"]
+        stage = gs.Stage("join", join, sides, units=[gs.Unit("u", rates={"b": 9e9})])
+        return gs.Pipeline("p", [stage], host_rates={"b": 1e9}).run()
+
+    scaled = run(20).replay(scale={"a": "50x", "b": "50x"})
+    assert scaled.seconds == pytest.approx(run(1000).seconds, rel=0.03)
+
+
+def test_a_store_and_its_later_scan_grow_with_what_is_stored():
+    def run(nbytes):
+        made = gs.Stage("made", gs.Work(nbytes // 2), [gs.Dataset("reads", nbytes)])
+        again = gs.Stage("again", gs.Work(), [gs.Dataset("kept", nbytes // 2)])
+        rounds = [[gs.Store("kept", gs.Work(nbytes // 2), [made])], [again]]
+        return gs.Pipeline("p", rounds=rounds).run()
+
+    assert run(10**8).replay(scale={"reads": "40x"}).seconds == run(4 * 10**9).seconds
+
+
+def test_a_slip_in_a_law_is_refused():
+    with pytest.raises(gs.ConfigError, match="unknown size in scales_with 'raeds'"):
+        sieve([1], scales_with={"f": "raeds"}).replay(scale={"reads": "2x"})
+    for curves in (
+        {"reads": 2},
+        [(1, 1)],
+        {"reads": [(1, 1), (1, 2)]},
+        {"reads": [(1, 1), (2, -1)]},
+    ):
+        with pytest.raises(gs.ConfigError):
+            gs.Law(curves)
+
+
 def test_a_law_of_ones_own_is_followed_and_saved(tmp_path):
     law = gs.Law({"reads": [(1, 1), (4, 2)]}, ceilings={"nothing": 5})
     sieve([1] * 3, scales_with={"f": law}).save(tmp_path / "run.json")
