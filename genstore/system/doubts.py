@@ -2,11 +2,11 @@
 
 A run's counters say for how long it was held by each rate, and that bounds its time at another
 rate: it takes at least as long as the part is then busy, and hardly grows more than that part does.
-Only where those bounds leave the verdict open is the run played again.
+Within those bounds the busiest part decides, and the likeliest close case is played again.
 """
 
 import re
-from functools import cache
+from contextlib import suppress
 from typing import NamedTuple
 
 from genstore.errors import ConfigError
@@ -14,8 +14,8 @@ from genstore.system.assumptions import Assumption, assumptions, changed
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
 
-_MOST_REPLAYS = 2
-_CLEARLY = 0.9  # any other open case counts only if its likely speed-up is this far past 1
+_CLEARLY = 0.9  # a case is close if its likely speed-up is no further from 1 than this
+_UNMERGED_BYTES = 10**9  # below this, a rough replay is exact
 _CONVOY = 1.5  # the most by which the other arbitration slows a scan
 
 # The components whose whole busy time follows a key, or at most that. Rates have `Cost.demands`.
@@ -59,30 +59,16 @@ def doubts(record: Record, cost: Cost, base: Cost) -> list[Doubt]:
         for value in each.others:
             faster, slower = (_bounds(c, each, value) for c in (cost, base)[:: 1 if pays else -1])
             if faster.most > slower.least:
-                margin, is_sure = (
-                    slower.likely / faster.likely,
-                    _CLEARLY * faster.least > slower.most,
-                )
-                cases.append((margin, each.key, is_sure, value))
-
-    @cache
-    def correction() -> float:
-        return base.seconds / cost.seconds / _rough_speed_up(record)
-
-    def replayed_pays(key: str, value: object) -> bool | None:
-        try:
-            return _rough_speed_up(changed(record, {key: value})) * correction() >= 1
-        except ConfigError:
-            return None
-
-    found: dict[str, Doubt] = {}
-    replays = _MOST_REPLAYS
-    for margin, key, is_sure, value in sorted(cases, key=lambda case: case[:2]):
-        overturns = is_sure or margin < _CLEARLY
-        if not is_sure and replays and key not in found:
-            replays, overturns = replays - 1, replayed_pays(key, value) is (not pays)
-        if overturns:
-            found.setdefault(key, Doubt(key, value))
+                cases.append((slower.likely / faster.likely, each.key, value))
+    cases.sort(key=lambda case: case[:2])
+    found = {key: Doubt(key, value) for margin, key, value in cases if margin < _CLEARLY}
+    close = (Doubt(*case[1:]) for case in cases if case[0] < 1 / _CLEARLY and case[1] not in found)
+    if closest := next(close, None):
+        with suppress(ConfigError):
+            speed_up = _rough_speed_up(changed(record, {closest.key: closest.value}))
+            if cost.flash_bytes > _UNMERGED_BYTES:
+                speed_up *= base.seconds / cost.seconds / _rough_speed_up(record)
+            found |= {closest.key: closest} if (speed_up >= 1) != pays else {}
     return list(found.values())
 
 
@@ -99,7 +85,9 @@ def _bounds(cost: Cost, assumption: Assumption, value: object) -> _Seconds:
         slower = (_CONVOY - 1) * held_s
         return _Seconds(seconds, max(seconds, held_s + slower), seconds + slower)
     is_cost = key.endswith(("_s", "_bytes")) and not re.search(r"_per_s$|rates\.", key)
-    change = held_s * ((value / assumption.value) ** (1 if is_cost else -1) - 1)
+    factor = (value / assumption.value) ** (1 if is_cost else -1)
+    change = _in_memory(cost, key, factor, busy_s)
+    change = held_s * (factor - 1) if change is None else change
     busiest = cost.bottleneck.busy_s
     if change >= 0:
         # Only a part of what holds a die or a memory follows any one of its keys.
@@ -110,3 +98,16 @@ def _bounds(cost: Cost, assumption: Assumption, value: object) -> _Seconds:
     others = max((c.busy_s for c in cost.components if c.busy_s != busy_s), default=0)
     likely = seconds - busiest + max(others, busy_s + change)
     return _Seconds(max(others, seconds + change), likely, seconds)
+
+
+def _in_memory(cost: Cost, key: str, factor: float, busy_s: float) -> float | None:
+    """The change for a key of a memory with lookups, which take the longer of two times."""
+    memory = re.match(r"(.+_)(access_bytes|accesses_per_s|bytes_per_s)$", key)
+    if not memory or f"{memory[1]}access_bytes" not in cost.demands:
+        return None
+    bursts_s, rows_s = (cost.demands[memory[1] + k][0] for k in ("access_bytes", "accesses_per_s"))
+    before = max(bursts_s, rows_s)
+    if memory[2] == "accesses_per_s":
+        return max(bursts_s, rows_s * factor) - before
+    streams_s = max(0.0, busy_s - before) * (memory[2] == "bytes_per_s")
+    return max(bursts_s * factor, rows_s) - before + streams_s * (factor - 1)

@@ -44,10 +44,10 @@ def bars(
             floor += np.nan_to_num(column)
         else:
             drawn.append(axes.bar(at := x - 0.4 + (i + 0.5) * width, column, width, color=colour))
-            _error_bars(axes, at + width / 3, ends, i, style.INK)
+            _error_bars(axes, at, ends, i, style.INK)
     labelled = [(drawn[-1], floor)] if stacked else list(zip(drawn, heights.T, strict=True))
     crowded = False
-    if len(labelled) * len(table) <= _MOST_LABELLED_BARS:
+    if len(labelled) * len(table) <= _MOST_LABELLED_BARS and not ends:
         texts = [[number(v) if np.isfinite(v) else "" for v in values] for _, values in labelled]
         room = _SMALL_DIGITS_AN_INCH * _inches(axes) * width / (len(table) or 1)
         crowded = max((len(text) for each in texts for text in each), default=0) > room
