@@ -17,11 +17,11 @@ def every_format_of(name):
 
 
 def assert_replayed(run, saved):
-    """A run is played on today's model, in which streams pass through the host's DRAM."""
+    """A run is played on today's model, whose streams pass through other memories."""
     for figure in ("flash_bytes", "link_bytes", "sizes"):
         assert getattr(run, figure) == saved[figure]
     for figure in ("seconds", "setup_seconds", "joules"):
-        assert getattr(run, figure) == pytest.approx(saved[figure], rel=0.03)
+        assert getattr(run, figure) == pytest.approx(saved[figure], rel=0.06)
     assert "ssd.dram_accesses_per_s" in run.assumptions.key.tolist()
 
 

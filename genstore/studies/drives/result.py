@@ -128,6 +128,6 @@ class DriveFit(Result):
         lines += [
             f"{key} = {json.dumps(astuple(basis)[:4])}"
             for key, (value, basis) in self.ssd._entries().items()
-            if basis and basis.low < basis.high and value
+            if basis and basis.low < basis.high and value and not isinstance(value, str)
         ]
         return "\n".join([*lines, ""]).encode()
