@@ -107,7 +107,7 @@ def stretched(trace: Trace, by: Factors) -> Trace:
                 nbytes = [[int(n * mine) for n in row] for row in node.collective.nbytes]
                 yield replace(node, collective=replace(node.collective, nbytes=nbytes))
                 continue
-            work = averaged(node, batches, nodes)
+            work = _averaged(node, batches, nodes)
             names = dict.fromkeys(op for segment in work for op in segment.ops)
             ops = {op: [w.ops.get(op, 0) for w in work] for op in names}
             ops = {op: times(n, within(node, op, factor(op, mine))) for op, n in ops.items()}
@@ -151,7 +151,7 @@ def _size_behind(name: str, stages: Mapping[str, Node], trace: Trace) -> str:
     return name
 
 
-def averaged(node: Node, count: int, nodes: Sequence[Node]) -> list[Work]:
+def _averaged(node: Node, count: int, nodes: Sequence[Node]) -> list[Work]:
     """Its segments, joined in runs of `count`.
 
     A stretched segment stands for that many batches, so it must vary as little as their mean does.

@@ -9,7 +9,6 @@ from genstore.basis import Basis, Stated, assumed
 from genstore.config import Config
 from genstore.system.encodings import DECODER, encodings
 from genstore.system.hosts import FREE_PER_S
-from genstore.system.placement import place
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
 
@@ -72,8 +71,7 @@ def assumptions(record: Record, costs: Sequence[Cost]) -> list[Assumption]:
     for key, rate, unstated in _rates(record):
         if key in charged and rate != FREE_PER_S:
             found[key] = _assumption(key, rate, getattr(rate, "basis", unstated))
-    stages = (node for node in trace.nodes if not node.is_dataset)
-    for unit in {u: 0 for node in stages for u in place(node, record.placement, config).units}:
+    for unit in record.units.values():
         given = config.units.get(unit.name, {})
         for key, (value, basis) in config.tuned(unit)._entries().items():
             dotted = f"units.{unit.name}.{key}"
@@ -85,8 +83,8 @@ def assumptions(record: Record, costs: Sequence[Cost]) -> list[Assumption]:
                 basis = basis or (_SET if key in given else _UNSOURCED)
                 found[dotted] = _assumption(dotted, value, basis)
     for name, encoding in encodings(trace, config.data).items():
-        ratio, basis = encoding._entries()["ratio"]
-        found[key] = _assumption(key := f"data.{name}.ratio", ratio, basis or _SET)
+        key, (ratio, basis) = f"data.{name}.ratio", encoding._entries()["ratio"]
+        found[key] = _assumption(key, ratio, basis or _SET)
     return list(found.values())
 
 

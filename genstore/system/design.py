@@ -221,4 +221,8 @@ class Live:
 
     def finish(self) -> tuple[Trace, Any]:
         """That trace, and the result."""
-        return self.recorded(), self._result() if self._result else self._results
+        return self.recorded(), self.result()
+
+    def result(self) -> Any:
+        """Once it has been `recorded`."""
+        return self._result() if self._result else self._results

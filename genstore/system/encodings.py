@@ -3,7 +3,7 @@
 Like overflow, this is worked out as a trace is played, so that it can be replayed and swept.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -78,29 +78,27 @@ def encodings(trace: Trace, data: Mapping[str, Mapping[str, Any]]) -> dict[str, 
 
 def check_data(nodes: Sequence[Node], traces: Sequence[Trace], data: Mapping[str, object]) -> None:
     """Refuse settings that name no size which these nodes read."""
-    made = {node.name for node in nodes if node.inputs}.union(*(t.prepared for t in traces))
-    inputs = [node for node in nodes if _is_input(node) and node.name not in made]
-    names = [_size_of(node, trace) for trace in traces for node in inputs]
+    prepared = {name for trace in traces for name in trace.prepared}
+    names = [_size_of(node, trace) for trace in traces for node in _encodable(nodes, prepared)]
     names += [source for trace in traces for source in trace.prepared.values()]
     if missing := data.keys() - set(names):
         raise unknown("dataset to encode", min(missing), dict.fromkeys(names))
 
 
 def encoded(trace: Trace, data: Mapping[str, Mapping[str, Any]]) -> Trace:
-    """What the host has prepared, or a stage has written, stays plain."""
+    """With a smaller scan and a decoding stage for each dataset that is not plain."""
     if not (chosen := encodings(trace, data)):
         return trace
-    made = {node.name for node in trace.nodes if node.inputs} | trace.prepared.keys()
-    inputs = {
-        n.name: _size_of(n, trace) for n in trace.nodes if _is_input(n) and n.name not in made
-    }
+    inputs = {n.name: _size_of(n, trace) for n in _encodable(trace.nodes, trace.prepared)}
     coded = {name: chosen[size] for name, size in inputs.items() if size in chosen}
     rounds = [list(_decoding(nodes, coded)) for nodes in trace.rounds]
     return replace(trace, rounds=rounds, host_rates=_HOST_RATES | dict(trace.host_rates))
 
 
-def _is_input(node: Node) -> bool:
-    return node.is_dataset and not node.inputs and node.overflow != "spill"
+def _encodable(nodes: Sequence[Node], prepared: Iterable[str]) -> list[Node]:
+    """What the host has prepared, or a stage has written, stays plain."""
+    made = {node.name for node in nodes if node.inputs}.union(prepared)
+    return [n for n in nodes if n.is_dataset and n.overflow != "spill" and n.name not in made]
 
 
 def _size_of(dataset: Node, trace: Trace) -> str:

@@ -8,7 +8,6 @@ from genstore.deferred import pd
 from genstore.errors import ConfigError
 from genstore.quantities import show
 from genstore.system import simulation, summary
-from genstore.system.placement import place
 from genstore.system.record import Record
 from genstore.system.simulation import Cost
 
@@ -134,10 +133,7 @@ def _doublings(record: Record, cost: Cost) -> Iterator[tuple[str, dict[str, Any]
     config = record.config
     parts = {"": config, "ssd": config.ssd, "host": config.host, "gpu": config.gpu_config}
     used = [component.name for component in cost.components if component.busy_s]
-    stages = (node for node in record.played.nodes if not node.is_dataset)
-    units = {
-        unit.name: unit for node in stages for unit in place(node, record.placement, config).units
-    }
+    units = record.units
     machine = [name for name in used if name not in units]
     for name, components, keys in _RESOURCES:
         if any(each.startswith(components) for each in machine):

@@ -56,7 +56,7 @@ def launch(
         costs = simulate(played, config, placement)
     runs = []
     for design, each, trace, cost in zip(designs, live, traces, costs, strict=True):
-        _, result = each.finish()
+        result = each.result()
         base = recorded(Live(design.base(), map_)) if design.base else None
         others = design.variants() if design.variants else {}
         variants = {name: recorded(Live(other, map_)) for name, other in others.items()}

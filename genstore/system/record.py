@@ -53,7 +53,7 @@ class Record:
     @property
     def other_graphs(self) -> dict[str, "Record"]:
         """`base` on the host, and each variant."""
-        base = {"base": replace(self, trace=self.base, placement="host")} if self.base else {}
+        base = {"base": self.baseline} if self.base else {}
         return base | {name: replace(self, trace=trace) for name, trace in self.variants.items()}
 
     @property
@@ -65,6 +65,13 @@ class Record:
     def played(self) -> Trace:
         """The trace with its decoding stages."""
         return encoded(self.trace, self.config.data)
+
+    @property
+    def units(self) -> dict[str, Unit]:
+        """The accelerators that its stages are placed on, by name and without their settings."""
+        stages = (node for node in self.played.nodes if not node.is_dataset)
+        spots = (placements.place(node, self.placement, self.config) for node in stages)
+        return {unit.name: unit for spot in spots for unit in spot.units}
 
     def on(self, config: SystemConfig) -> "Record":
         return replace(self, config=config)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -75,10 +76,11 @@ class Run:
         A basis is "published", "measured", "fitted" or "assumed". `low` and `high` are the
         plausible range. A value that you set has none.
         """
-        record = self._record
-        base = None if record.trace.requests else _attempt(record.baseline)
-        costs = [self._cost, *[base] * isinstance(base, Cost)]
-        rows = [each.row for each in assumptions.assumptions(record, costs)]  # type: ignore[arg-type]
+        costs = [self._cost]
+        if not self._record.trace.requests:
+            with suppress(ConfigError):
+                costs.append(self._baseline)
+        rows = [each.row for each in assumptions.assumptions(self._record, costs)]
         return pd.DataFrame(rows, columns=assumptions.COLUMNS)
 
     @property

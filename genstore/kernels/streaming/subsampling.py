@@ -18,7 +18,7 @@ from genstore.kernels.compiling.intrinsics import (
 from genstore.kernels.compiling.jit import indices, inlined, inner, kernel, unsigned
 from genstore.kernels.sequences.bases import AMBIGUOUS, Sequences, code_of
 
-LEAST_K, MOST_K = 8, 32
+MOST_K = 32
 FACTOR, OFFSET = 0x9E37, 0x7F4B  # of the hash. The offset keeps poly-A out.
 _BLOCK, _MARGIN = 4096, 128
 

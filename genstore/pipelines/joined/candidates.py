@@ -67,9 +67,9 @@ def classify_candidates(
     sample = job.sample(reads, reads2, interleaved)
     reports = Reports([job.open(out), job.open(kreport)])
     stored = open_database(database)
-    if genomes is not None and taxonomy is None:
-        raise ConfigError("give the taxonomy of the genomes")
-    if genomes is not None and taxonomy is not None:
+    if genomes is not None:
+        if taxonomy is None:
+            raise ConfigError("give the taxonomy of the genomes")
         survey = Survey(genomes, taxonomy, taxids)  # no output may replace one of its files
     if not isinstance(stored, CompactDatabase):
         if genomes is None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from genstore.errors import CapacityError
 from genstore.io.sample import Batch
 from genstore.jobs import Budget, Workers
-from genstore.kernels.arrays import Bytes, Int64s
+from genstore.kernels.arrays import Bytes, Floats, Int64s
 from genstore.kernels.seeds import placing
 from genstore.kernels.seeds.extension import EDIT_COST, NOISY_EDIT_COST
 from genstore.kernels.seeds.placing import ALIGNMENT, MAX_PIECE_BASES, Alignments
@@ -26,8 +26,6 @@ from genstore.pipelines.profiling.search import Tally
 from genstore.pipelines.profiling.thinning import SMALL_GENOME_BASES, draws
 from genstore.stages.profiling.database import ProfileDatabase
 from genstore.stages.short_reads import LONGEST_SHORT_READ
-
-Floats = NDArray[np.float64]
 
 _MOST_PIECES, _LEAST_PIECES, _PIECES_IN_ALL = 2**14, 2**12, 2**21  # the first two, of a candidate
 _DUST_LEVEL = 20

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Flags
+from genstore.kernels.arrays import Flags, Floats
 from genstore.pipelines.profiling import identity, presence
-from genstore.pipelines.profiling.aligning import Aligned, Floats
+from genstore.pipelines.profiling.aligning import Aligned
 from genstore.pipelines.profiling.candidates import Presence, PresenceRule
 from genstore.pipelines.profiling.contest import Contest
 from genstore.pipelines.profiling.identity import Divergence, Edits

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from genstore.kernels.arrays import Flags, Int64s
+from genstore.kernels.arrays import Flags, Floats, Int64s
 from genstore.kernels.seeds.extension import EDIT_COST
-from genstore.pipelines.profiling.aligning import Aligned, Floats
+from genstore.pipelines.profiling.aligning import Aligned
 from genstore.pipelines.profiling.coverage import Track
 from genstore.pipelines.profiling.identity import Divergence, Edits, divergences
 from genstore.stages.short_reads import LONGEST_SHORT_READ

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Flags, Int64s
-from genstore.pipelines.profiling.aligning import Floats
+from genstore.kernels.arrays import Flags, Floats, Int64s
 
 _WINDOW_BASES = 2000  # two genes: what strains gain and lose is seldom less
 _LEAST_WINDOWS = 32

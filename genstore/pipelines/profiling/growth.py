@@ -5,13 +5,10 @@ k-mers that have been seen, and of a deep sample only a share is aligned.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genstore.kernels.arrays import Int64s
+from genstore.kernels.arrays import Floats, Int64s
 from genstore.pipelines.profiling import thinning
 from genstore.pipelines.profiling.graphs import Curves
-
-Floats = NDArray[np.float64]
 
 MOST_COUNT = 64  # k-mers that are seen more often are counted with these
 _MULTIPLES = np.sqrt(2.0 ** np.arange(-24, 41))

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Int64s
+from genstore.kernels.arrays import Floats, Int64s
 from genstore.kernels.seeds import placing
 from genstore.kernels.seeds.placing import MAX_PIECE_BASES, SEED_SPACING, Alignments
-from genstore.pipelines.profiling.aligning import Floats
 
 # With no overlap to go by: wrong bases are this share, and half as many again as there are indels.
 USUAL_ERRORS, _ERRORS_PER_INDEL, _USUAL_SPREAD = 0.003, 0.5, 0.5

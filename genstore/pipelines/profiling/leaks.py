@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genstore.kernels.arrays import Int64s
-from genstore.pipelines.profiling.aligning import Floats
+from genstore.kernels.arrays import Floats, Int64s
 from genstore.pipelines.profiling.coverage import Track
 from genstore.pipelines.profiling.identity import Divergence
 

@@ -12,8 +12,8 @@ from genstore.errors import ConfigError, unknown
 from genstore.io.catalogue import Catalogue
 from genstore.io.numbers import whole_number
 from genstore.io.taxonomy import Taxonomy
+from genstore.kernels.arrays import Floats
 
-Floats = NDArray[np.float64]
 Recipe = Mapping[int | str, float | str]
 COLUMNS = ("taxid", "name", "rank", "assigned_reads", "estimated_reads", "share")
 

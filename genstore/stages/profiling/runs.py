@@ -7,7 +7,6 @@ from genstore.kernels.arrays import Int64s, UInt32s, UInt64s
 from genstore.kernels.streaming.kmers import BIN_SHIFT, BINS
 
 _ROW = np.dtype([("kmer", "<u8"), ("value", "<u4")])
-ROW_BYTES = _ROW.itemsize
 
 
 class KmerRuns:

@@ -53,7 +53,7 @@ class TimingSearch:
         self._ssd, self._keys = ssd, list(priors)
         self._values, self._spreads, *ends = np.array(list(priors.values())).reshape(-1, 4).T
         self._least, self._most = (np.log(end / self._values) / self._spreads for end in ends)
-        self._workloads = workloads = [each.workload for each in measurements]
+        workloads = [each.workload for each in measurements]
         self._network = Network(ssd, workloads)
         self._measured = np.log([[m.iops, m.p99_latency_us / 1e6] for m in measurements]).T
         self._correction = np.zeros_like(self._measured)
