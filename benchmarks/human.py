@@ -27,6 +27,6 @@ def main(data: Path, scratch: Path, repeats: int) -> None:
     reference.unlink()
     with reads.open("rb") as lines:
         few.write_bytes(b"".join(itertools.islice(lines, 4)))
-    options += ["--keep", "unmatched", "--set", "ssd.dram_bytes=8GB", "-o", kept]
+    options += ["--keep", "unmatched", "-o", kept]
     for name, path in {"one read": few, "meta": reads}.items():
         print(f"Depleting {name}: {run([*GENSTORE, 'filter', index, path, *options])}", flush=True)

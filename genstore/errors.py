@@ -34,6 +34,12 @@ class CapacityError(ConfigError):
     """Something does not fit the memory or flash that it was given."""
 
 
+class MemoryFullError(CapacityError):
+    """A simulated memory is too small. `key` is the configuration key of its size."""
+
+    key: str
+
+
 class GpuError(CapacityError):
     """A real GPU is full or busy, or has failed. Under `backend="auto"` the CPU then takes over."""
 

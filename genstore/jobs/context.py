@@ -166,9 +166,17 @@ class Job:
         launch.check([Live(pipeline)], self.system, self.placement)
 
     def run(self, *pipelines: Design) -> Sequence[Run]:
-        """Run pipelines side by side on the simulated machine."""
+        """Run pipelines side by side on the simulated machine.
+
+        A sample's analysis should not fail for a drive that nobody chose. So if the job reads a
+        `sample`, the default drive's DRAM is doubled until the tables fit, and its name says so.
+        """
 
         def ratio() -> float:
             return self._first_sample.ratio if self._first_sample else 0.0
 
-        return launch.launch(pipelines, self.system, self.placement, self.workers.map, ratio)
+        settings = self.options["settings"] or {}
+        is_chosen = self.options["ssd"] != DEFAULT_SSD or "ssd.dram_bytes" in settings
+        enlarges = self._first_sample is not None and not is_chosen
+        system = self.system, self.placement
+        return launch.launch(pipelines, *system, self.workers.map, ratio, enlarges)

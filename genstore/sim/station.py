@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import simpy
 
-from genstore.errors import CapacityError
+from genstore.errors import MemoryFullError
 from genstore.quantities import parse, show, whole
 from genstore.sim.activity import ActivityLog
 from genstore.sim.clock import Process, Signal
@@ -125,10 +125,12 @@ class Memory(Bus):
         """Give `name` this many bytes, in place of those that it had."""
         nbytes = _size(nbytes)
         if (excess := nbytes - self._held.get(name, 0) - self.free_bytes) > 0:
-            raise CapacityError(
+            error = MemoryFullError(
                 f"{name} ({show(nbytes, 'B')}) does not fit: {self._key} is "
                 f"{show(self._capacity, 'B')}, which is {show(excess, 'B')} too little"
             )
+            error.key = self._key
+            raise error
         self._held[name] = nbytes
 
     def free(self, name: str) -> None:

@@ -4,7 +4,9 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from genstore.errors import ConfigError
+from genstore.basis import Basis
+from genstore.errors import ConfigError, MemoryFullError
+from genstore.quantities import show
 from genstore.sim.execution import Map
 from genstore.sim.trace import Trace
 from genstore.ssd.layout import check_flash
@@ -15,7 +17,7 @@ from genstore.system.placement import Placement
 from genstore.system.record import Record
 from genstore.system.result import Result
 from genstore.system.run import Run
-from genstore.system.simulation import check_gpu_keys, check_names, simulate
+from genstore.system.simulation import Cost, check_gpu_keys, check_names, simulate
 
 
 def launch(
@@ -24,12 +26,14 @@ def launch(
     placement: Placement,
     map_: Map,
     file_ratio: Callable[[], float],
+    enlarges_dram: bool = False,
 ) -> list[Run]:
     """Start them all at once on one machine.
 
     Args:
         map_: Runs function kernels ahead.
         file_ratio: Gives the compression of the job's reads once they have been read, or 0.
+        enlarges_dram: Whether the drive's DRAM is doubled until all fits, in place of an error.
     """
     if not designs:
         raise ConfigError("there is no pipeline to run")
@@ -39,8 +43,20 @@ def launch(
     check_gpu_keys([each.trace for each in live], config)
     if all(each.known_nodes is not None for each in live):
         check(live, config, placement)
+
+    def simulated(traces: Sequence[Trace]) -> list[Cost]:
+        """Nothing, if they must be played again with more DRAM."""
+        nonlocal config
+        try:
+            return simulate(traces, config, placement)
+        except MemoryFullError as error:
+            if not (enlarges_dram and error.key == "ssd.dram_bytes"):
+                raise
+        config = _with_more_dram(config)
+        return []
+
     # Compressed sizes are known only once the kernels have ended.
-    costs = [] if config.data else simulate([each.trace for each in live], config, placement)
+    costs = [] if config.data else simulated([each.trace for each in live])
     check(live, config, placement)
 
     def recorded(each: Live) -> Trace:
@@ -52,8 +68,10 @@ def launch(
     played = [encoded(trace, config.data) for trace in traces]
     for trace in played:
         check_flash(config.ganged, trace.flash_contents)
-    if not costs or any(map(operator.is_not, played, traces)):
-        costs = simulate(played, config, placement)
+    if any(map(operator.is_not, played, traces)):
+        costs = []
+    while not costs:
+        costs = simulated(played)
     runs = []
     for design, each, trace, cost in zip(designs, live, traces, costs, strict=True):
         result = each.result()
@@ -63,6 +81,13 @@ def launch(
         facts = result.facts() if isinstance(result, Result) else {}
         runs.append(Run(result, Record(trace, base, config, placement, facts, variants), cost))
     return runs
+
+
+def _with_more_dram(config: SystemConfig) -> SystemConfig:
+    nbytes, preset = 2 * config.ssd.dram_bytes, config.ssd.name.partition(" ")[0]
+    basis = Basis("assumed", "raised from the preset's, which this run's tables do not fit")
+    name = f"{preset} with {show(nbytes, 'B')} of DRAM"
+    return replace(config, ssd=config.ssd.replace(dram_bytes=basis.of(nbytes), name=name))
 
 
 def check(live: Sequence[Live], config: SystemConfig, placement: Placement) -> None:

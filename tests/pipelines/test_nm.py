@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import genstore as gs
+from genstore.ssd.presets import PRESETS
 from genstore.testing.reference import reverse_complement
 from tests.helpers import either_strand, mutate, random_dna, write_fasta, write_fastq
 
@@ -155,6 +156,20 @@ def test_the_index_must_fit_the_drive():
     ).compare()
     assert np.isnan(table.seconds["storage"])
     assert "does not fit" in table.note["storage"]
+
+
+def test_the_default_drive_alone_gets_the_dram_that_a_large_index_needs(monkeypatch, tmp_path):
+    files, enough = (gs.example("ecoli.fa.gz"), gs.example("pacbio_reads.fq.gz")), 2**25
+    wanted = gs.filter_reads(*files, mode="nm", settings={"ssd.dram_bytes": enough})
+    for name in ("ssd-h", "ssd-l"):
+        monkeypatch.setitem(PRESETS, name, {**PRESETS[name], "dram_bytes": enough // 8})
+    run = gs.filter_reads(*files, mode="nm", report=tmp_path / "run.json")
+    assert np.array_equal(run.result.kept, wanted.result.kept)
+    assert run.seconds == wanted.seconds == gs.replay(tmp_path / "run.json").seconds
+    assert run.system.ssd.dram_bytes == enough
+    assert "on ssd-h with 33.6 MB of DRAM" in str(run)
+    with pytest.raises(gs.CapacityError, match=r"ssd\.dram_bytes is 4\.19 MB"):
+        gs.filter_reads(*files, mode="nm", ssd="ssd-l")
 
 
 @pytest.mark.parametrize("preset", ["asm5", "splice", "lr:hqae", "ava-ont"])
