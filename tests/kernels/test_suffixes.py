@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from genstore.kernels.devices.cpu import CpuDevices
-from genstore.kernels.suffixes import cpu
+from genstore.kernels.suffixes import cpu, ranking
 from genstore.kernels.suffixes.kmers import Alphabet
 from genstore.kernels.suffixes.operations import Sorted, Working
 from genstore.pipelines.suffixes.splitting import split
@@ -94,3 +94,17 @@ def test_runs_are_split_and_merged(kind, data):
     assert counts.tolist() == plain.transfers(runs)
     tied = sorted({merged[edge] for edge in bounds if not heads[edge]})
     assert [[*tie] for tie in ties] == [[j for j, x in enumerate(merged) if x == k] for k in tied]
+
+
+@given(length=st.integers(1, 300), shift=st.integers(0, 40), random=st.randoms())
+def test_a_sparse_inverse_keeps_the_ranks_that_will_be_asked_for(length, shift, random):
+    order = random.sample(range(length), length)
+    asking = [i for i in order if i + shift <= length and random.random() < 0.3]
+    asked, found = np.array(asking, np.uint32), np.empty(len(asking), np.uint32)
+    inverse, room = ranking.Inverse.of(asked, shift, length), np.empty((2, length), np.uint32)
+    ranking.write(ranking.Ranked(np.array(order, np.uint32), asked[:0]), 0, inverse, room)
+    ranking.find_marked(inverse.marks, shift, asked, found)
+    ranking.fetch(inverse.ranks, 0, found, found)
+    assert found.tolist() == [
+        0 if i + shift == length else order.index(i + shift) + 1 for i in asking
+    ]
