@@ -16,6 +16,7 @@ from genstore.errors import GenstoreError
 from genstore.jobs import processes, run_ahead
 from genstore.jobs.workers import default_threads
 from genstore.kernels.compiling import jit
+from genstore.kernels.formats import fastx
 from genstore.pipelines.insider.applications import APPLICATIONS
 
 _PHAGE, _VIRUSES = gs.example("lambda.fa.gz"), gs.example("bee_viruses.fa.gz")
@@ -103,7 +104,7 @@ def _run(part: str) -> str:
 def compile_all(threads: int | str | None = None) -> Iterator[str]:
     """Compile in so many processes, and give each part's name once it is done."""
     count = default_threads() if threads is None else quantities.whole("threads", threads)
-    if not jit.can_keep():
+    if not jit.is_kept(fastx.parse):
         raise GenstoreError(
             "compiled code could not be kept: set NUMBA_CACHE_DIR to a folder that can be written, "
             "and unset NUMBA_DISABLE_JIT and NUMBA_BOUNDSCHECK"

@@ -69,7 +69,8 @@ class FastxReader:
     """One file, or "-" for standard input. `advanced` is told of the file's bytes as they pass.
 
     Batches end by modelled size, so neither compression nor line layout moves their edges. With
-    a `pool`, a file that has proved to hold several batches is read ahead on its threads.
+    a `pool`, a file is read ahead on its threads: plain text and BGZF once they have proved to hold
+    several batches, and other compressed files from the start.
     """
 
     def __init__(

@@ -72,9 +72,11 @@ class Output:
         if self._codec and self._is_empty:
             self._put(self._codec.compressor().flush())
         self._end_stream()
+        self._flush()
+
+    def _flush(self) -> None:
         with self._explained():
-            if not getattr(self._file, "closed", False):
-                self._file.flush()
+            self._file.flush()
 
     def _end_stream(self) -> None:
         if self._compressor is not None:
@@ -129,6 +131,10 @@ class _ParkedOutput(Output):
 
     def write(self, data: bytes | memoryview) -> None:
         self.write_packed(self.packed(data))
+
+    def _flush(self) -> None:
+        if self._temporary is None:
+            super()._flush()
 
     def _put(self, data: bytes | memoryview) -> None:
         if self._temporary is None:

@@ -148,7 +148,7 @@ def advance(m: Model, until: float, most_events: int) -> Outcome:
     return Outcome.PAUSED
 
 
-# Watching, for timelines
+# Watching, for timelines. It is in this file so that a change to `advance` recompiles it too.
 
 
 @kernel

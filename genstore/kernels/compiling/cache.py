@@ -72,12 +72,17 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             if not isinstance(self._cache_file, IndexDataCacheFile):
                 raise TypeError("numba would not use the files that are put in its place")
         except RuntimeError:  # it has found no folder to write to
-            self._py_func, self._impl, self._name = function, _InFolder(beside), repr(function)
-            self._cache_path, self._enabled, self.is_writable = str(beside), True, False
+            self._keep_in(beside, function)
+            self.is_writable = False
         # A container's image is built with the kernels compiled, and then mounted read-only.
         sealed = None if os.access(beside, os.W_OK) else beside
         stem = f"{file.stem}.{function.__qualname__}-{function.__code__.co_firstlineno}"
         self._cache_file = _Files(self._cache_path, stem, file.read_bytes(), sealed)
+
+    def _keep_in(self, folder: Path, function: Any) -> None:
+        """What numba's `__init__` does, with this folder in place of one that it would choose."""
+        self._py_func, self._impl, self._name = function, _InFolder(folder), repr(function)
+        self._cache_path, self._enabled = str(folder), True
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Without importing the whole compiler, which would be a third of a short run.
@@ -114,9 +119,9 @@ class OwnCache(KernelCache):
     """For a user's function, which may allocate. `describe` gives an `own.Description` of it."""
 
     def __init__(self, compiled: Any, folder: Path, source: bytes, describe: Any) -> None:
-        self._py_func, self._describe = compiled.py_func, functools.partial(describe, compiled)
-        self._impl, self._cache_file = _InFolder(folder), _Files(str(folder), "own", source)
-        self._cache_path, self._name = str(folder), repr(compiled)
+        self._keep_in(folder, compiled.py_func)
+        self._cache_file = _Files(str(folder), "own", source)
+        self._describe = functools.partial(describe, compiled)
         self.made_from: set[str | None] = {None} if compiled.overloads else set()
 
     def load_overload(self, signature: Any, context: Any) -> Any:

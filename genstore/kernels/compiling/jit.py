@@ -53,10 +53,9 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def can_keep() -> bool:
-    """Whether the machine code of kernels is written to disk."""
-    cache = getattr(kernel(_part), "_cache", None)
-    return bool(getattr(cache, "is_writable", False))
+def is_kept(compiled: Any) -> bool:
+    """Whether this kernel's machine code is written to disk."""
+    return bool(getattr(compiled._cache, "is_writable", False)) if CACHES else False
 
 
 def inner(function: F) -> F:

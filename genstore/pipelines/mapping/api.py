@@ -84,7 +84,7 @@ def map_reads(
 
     (run,) = job.run(filters.pipeline(job, passes, genome, stored, chosen, mode, first, program))
 
-    mapping = program.fed(merging.mapper_input(passes, run.result, in_tasks=not words))
+    mapping = program.fed(merging.mapper_input(passes, run.result))
     alignments = CheckedAlignments(mapping, Inspector(genome)) if words else OwnAlignments(mapping)
     line = _command_line(reference, (reads, reads2), interleaved, chosen.name, mode, words)
     text = merging.merged(

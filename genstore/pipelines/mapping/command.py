@@ -15,6 +15,7 @@ from genstore.io.child import Child, Chunks
 from genstore.io.output import Outputs
 from genstore.io.paths import is_file
 from genstore.io.sam import Genome
+from genstore.pipelines.mapping import minimap
 
 _MATCH_SCORE = 2  # under "sr", the only preset whose exact reads are settled
 _READS = "/dev/stdin"
@@ -92,7 +93,7 @@ class MapperProgram:
     def fed(self, reads: Chunks) -> Child:
         """The process, at work on these reads."""
         if self._started is not None:
-            self._started.feed(reads)
+            self._started.feed(reads if self._words else minimap.as_tasks(reads))
             return self._started
         # minimap2 goes over the reads once for each part of its index, so they must be a file.
         assert self._words is not None
@@ -110,7 +111,7 @@ class MapperProgram:
     def _mappy(self, mates: int, threads: int) -> Child:
         # minimap2 reads its index at random, which goes faster on huge pages. Only glibc listens.
         tunables = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
-        arguments = f"{__package__}.minimap", self._genome.path, self._preset, mates, threads
+        arguments = minimap.__name__, self._genome.path, self._preset, mates, threads
         return Child.of_module("mappy", *arguments, GLIBC_TUNABLES=tunables)
 
     def _command(self, words: list[str], reads: str) -> Child:

@@ -28,12 +28,12 @@ PATH_TAG = "ZP"
 _STALE_TAGS = f"NM MD AS XS XA SA MC MQ UQ CG tp ms nn cm s1 s2 de rl zd cs {PATH_TAG}"
 
 
-def mapper_input(passes: TwoPasses, result: MapResult, in_tasks: bool) -> Chunks:
-    """The reads that are left to the mapper. The default one takes them `in_tasks`."""
+def mapper_input(passes: TwoPasses, result: MapResult) -> Chunks:
+    """The reads that are left to the mapper, in pieces of whole fragments."""
     for batch, rows in passes.second("mapping"):
         text, ends = sam.mapper_input(batch, result._paths[rows], minimap.TASK_BYTES)
         for start, end in pairwise([0, *ends.tolist()]):
-            yield minimap.framed(text[start:end].data) if in_tasks else text[start:end].data
+            yield text[start:end].data
 
 
 def merged(

@@ -11,10 +11,12 @@ import os
 import struct
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from genstore.io.child import Chunks
 from genstore.jobs import processes, run_ahead
 
 TASK_BYTES = 2**19
@@ -46,6 +48,11 @@ class _Mapper(NamedTuple):
 def framed(data: bytes | memoryview) -> bytes:
     """Tasks and their records cross the pipes behind their lengths."""
     return _LENGTH.pack(len(data)) + data
+
+
+def as_tasks(reads: Chunks) -> Chunks:
+    with closing(reads):
+        yield from map(framed, reads)
 
 
 def frames(pipe: IO[bytes]) -> Iterator[bytes]:
