@@ -9,6 +9,7 @@ import dataclasses
 import html
 import inspect
 import io
+import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -71,8 +72,14 @@ KEYS = """\
 
 These are the keys of `--set`, `settings=`, [a TOML file](configuration.md) and a sweep. Each value
 has a source, and some have the plausible range that [error bars](../study/uncertainty.md) draw
-from. A mechanism whose default is 0 is off until you set it. Besides these keys, `drives` is the
-number of identical SSDs: datasets are striped over them, and tables are copied to each.
+from. A mechanism whose default is 0 is off until you set it. `OP` is the name of an
+[operation](#operations), and `NAME` that of a pipeline's accelerator or dataset.
+"""
+OPERATIONS = """\
+## Operations
+
+A rate's key ends in the name of what it counts, as in `host.rates.probes`. `run.assumptions` lists
+the rates that a run used. The filters, the mapper, the profiler and the classifier count these:
 """
 # Each with its presets.
 CONFIGS = {
@@ -81,26 +88,6 @@ CONFIGS = {
     "The GPUs": (GpuConfig(), GPU_PRESETS),
     "Accelerators": (gs.Unit("NAME"), {}),
     "Datasets": (Encoding(), {}),
-}
-# For the keys whose names do not say what they are.
-MEANINGS = {
-    "ssd.read_step_s": "the extra time of a page type that takes one more sensing",
-    "ssd.program_step_s": "the extra time of each further page type",
-    "ssd.map_log_bytes": "programmed for each write more than 64 MiB from the last",
-    "ssd.command_interval_s": "to take in one command",
-    "ssd.read_overhead_s": "the host's software, and other delays that overlap freely",
-    "ssd.gc_free_fraction": "garbage collection starts below this share of free blocks",
-    "ssd.gc_min_free_blocks": "or below this number",
-    "host.rates.OP": "on one core, in place of the pipeline's",
-    "host.accelerator_rates.OP": "takes the operation off the CPU",
-    "host.drives_per_port": "SSDs that share a PCIe switch or root port",
-    "gpu.preset": "replaces all other keys, and is applied first",
-    "gpu.speed": "relative to a V100",
-    "gpu.nvlink_bytes_per_s": "of one link, one way",
-    "gpu.direct_storage": "bypasses the host's DRAM, as GPUDirect Storage does",
-    "gpu.planning_s": "the solver's limit in real time",
-    "units.NAME.instances": "on each die or channel, or in all, by the level",
-    "units.NAME.max_channels": "a wider SSD gets another set",
 }
 
 # A name goes under the first heading that has the start of its module.
@@ -246,21 +233,33 @@ def _capitalised(title: str) -> str:
     return title[:1].upper() + title[1:]
 
 
+def described(thing: object, *sections: str) -> dict[str, str]:
+    """The `name: text` entries under these headings of its docstring."""
+    blocks = re.findall(rf"(?m)^(?:{'|'.join(sections)}):\n((?: .*\n?)+)", inspect.getdoc(thing))
+    entries = re.findall(r"(?m)^    (\w[\w, ]*):((?:.*)(?:\n     .*)*)", "".join(blocks))
+    return {name: " ".join(text.split()) for name, text in entries}
+
+
 def key_tables() -> str:
-    parts = [KEYS.rstrip()]
+    parts = [KEYS.rstrip(), f"`drives`: {described(gs.SystemConfig, 'Attributes')['drives']}"]
     for heading, (config, presets) in CONFIGS.items():
         stated = {each.key: each for each in of_config(config)}
-        rows = [_key_row(config, field, stated) for field in dataclasses.fields(config)]
+        rows = {f.name: _key_row(config, f, stated) for f in dataclasses.fields(config)}
         if isinstance(config, GpuConfig):
-            rows.insert(0, ["gpu.preset", f"`{DEFAULT_GPUS}`", _listed(GPU_PRESETS)])
-        if isinstance(config, gs.Unit):  # whose name cannot change
-            rows = [[key, "the pipeline's", takes] for key, _, takes in rows[1:]]
+            rows = {"preset": ["gpu.preset", f"`{DEFAULT_GPUS}`", _listed(GPU_PRESETS)]} | rows
+        if isinstance(config, gs.Unit):
+            del rows["name"]  # which cannot change
+            rows = {name: [key, "the pipeline's", takes] for name, (key, _, takes) in rows.items()}
+        meanings = described(config, "Settings", "Attributes")
         cells = (
-            [f"`{key}`", default, "; ".join(filter(None, [MEANINGS.get(key), *notes]))]
-            for key, default, *notes in rows
+            [f"`{key}`", meanings[name], default, "; ".join(filter(None, notes))]
+            for name, (key, default, *notes) in rows.items()
         )
-        parts += [f"## {heading}", page.table(["key", "default (range)", "notes"], cells)]
-        parts += _changes(stated, presets)
+        columns = ["key", "meaning", "default (range)", "limits and source"]
+        parts += [f"## {heading}", page.table(columns, cells), *_changes(stated, presets)]
+    operations = described(HostConfig, "Operations").items()
+    cells = ([_listed(names.split(", ")), text] for names, text in operations)
+    parts += [OPERATIONS.rstrip(), page.table(["OP", "one operation"], cells)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -5,6 +5,7 @@
 
 import re
 import shlex
+from dataclasses import fields
 
 import nbformat
 import pytest
@@ -12,6 +13,11 @@ import pytest
 from docs import examples, generate
 from docs.examples import BLOCK, PAGES, ROOT
 from genstore.cli.arguments import parser
+from genstore.stages.classifying import graphs as classifying
+from genstore.stages.filtering import mapper
+from genstore.stages.profiling import hardware as profiling
+from genstore.system.encodings import DECODER
+from genstore.system.hosts import HOSTS, HostConfig
 
 WITH_EXAMPLES = [page for page in PAGES if "```" in page.read_text()]
 
@@ -57,8 +63,20 @@ def test_a_generated_page_is_current(part):
     assert path.read_text() == generate.GENERATED + text(), f"run `make docs PARTS={part}`"
 
 
-def test_every_explained_key_exists():
-    assert [key for key in generate.MEANINGS if f"`{key}`" not in generate.key_tables()] == []
+@pytest.mark.parametrize("heading", generate.CONFIGS)
+def test_a_configurations_docstring_describes_each_of_its_keys(heading):
+    config, _ = generate.CONFIGS[heading]
+    meanings = generate.described(config, "Attributes")
+    assert list(meanings) == [field.name for field in fields(config)]
+    assert [key for key, text in meanings.items() if not text.endswith(".")] == []
+
+
+def test_every_operation_of_the_genomics_systems_is_described():
+    tables = [module.HOST_RATES for module in (mapper, profiling, classifying)]
+    tables += [classifying.GPU_RATES, DECODER.rates]
+    tables += [rates for host in HOSTS.values() for rates in (host.rates, host.accelerator_rates)]
+    names = ", ".join(generate.described(HostConfig, "Operations")).split(", ")
+    assert sorted(names) == sorted(set().union(*tables))
 
 
 def test_the_readme_lists_every_page():

@@ -26,25 +26,49 @@ _LIKE_MEMORY = assumed("kernels that sort and hash are as fast as the memory", 0
 
 @dataclass(frozen=True)
 class GpuConfig(Config):
-    """The defaults are the thesis's DGX-1."""
+    """A machine's identical GPUs and their links. The defaults are a DGX-1 with eight V100s.
+
+    Settings:
+        preset: A whole machine. It sets every other key, and is applied first.
+
+    Attributes:
+        name: The GPU's label in summaries.
+        topology: The NVLinks, in any form that `gs.topology` takes: "0-1:2" joins GPUs 0 and 1 by
+            two.
+        speed: Multiplies the pipeline's rates of operations, which are a V100's.
+        rates: Operations a second on one GPU, in place of the pipeline's rate times `speed`.
+        memory_bytes: Capacity of one GPU's memory.
+        memory_bytes_per_s: Bandwidth of that memory.
+        memory_access_bytes: Sector size: the least that one random access transfers.
+        memory_accesses_per_s: Limit on random accesses, such as hash-table lookups.
+        nvlink_bytes_per_s: Bandwidth of one NVLink, one way.
+        pcie_bytes_per_s: Bandwidth one way between the host and a PCIe switch; also of the one
+            path that GPUs without an NVLink share.
+        gpus_per_pcie_switch: GPUs that share one switch's link to the host.
+        direct_storage: Whether data from the SSD bypasses the host's DRAM (GPUDirect Storage).
+        launch_s: Time to launch a kernel or a copy, or to synchronise one GPU.
+        buffer_bytes: Each half of the double buffer of a stream to or from a GPU.
+        strategy: How every collective is routed. `recorded` keeps the pipeline's own choice.
+        planning_s: Real time that the solver may spend on one transfer plan.
+        active_watts: Power of one busy GPU.
+        idle_watts: Power of one idle GPU.
+    """
 
     section = "gpu"
 
     name: str = "V100"
     topology: str = _DGX_1
-    # A pipeline brings the rates of a V100. This GPU reaches `speed` times those, or `rates`.
     speed: float = option(1.0, _THESIS)
     rates: Mapping[str, float] = field(default_factory=dict, hash=False)
     memory_bytes: int = option(32 * 2**30, _THESIS)
     memory_bytes_per_s: float = option(_V100_MEMORY_BYTES_PER_S, _THESIS)
-    memory_access_bytes: int = option(32, _DATA_SHEET)  # a sector
+    memory_access_bytes: int = option(32, _DATA_SHEET)
     memory_accesses_per_s: float = option(4.3e9, measured("WarpCore's lookups on a GV100", 1, 2))
     nvlink_bytes_per_s: float = option(
         24.2e9, measured("one link, by Gossip's authors", 0.95, 1.03)
     )
     pcie_bytes_per_s: float = option(13e9, fitted("Gossip's direct plans", 0.85, 1.15))
     gpus_per_pcie_switch: int = option(2, assumed("as in a DGX-1", 1, 1))
-    # Whether a drive's data reaches a GPU without passing through the host's DRAM.
     direct_storage: bool = option(False, assumed("the thesis's machines lack it", 1, 1))
     launch_s: float = option(7e-6, fitted("Gossip's smallest collectives", 0.6, 1.6), zero=True)
     buffer_bytes: int = option(16 * 2**20, assumed("double buffers at both ends of a stream"))

@@ -23,11 +23,14 @@ class Unit(Config):
 
     Attributes:
         name: Its row in `Run.components`, and its name in `units.NAME.*` settings.
-        level: Where it sits: "plane", "die", "channel", "drive" or "host".
-        rates: Operations a second, by the names that kernels use in `Work.ops`.
+        level: Where it sits, from a "plane", "die" or "channel" to the "drive" or the "host".
+        rates: Operations a second on one instance, by their names in `Work.ops`.
         instances: How many stand on each plane, die or channel, in the drive or at the host.
         max_channels: At drive level, how many channels those instances serve. A drive with more
             channels gets further sets of them.
+        area_mm2: Chip area of one instance. It is reported, and affects no time.
+        active_watts: Power of one busy instance.
+        idle_watts: Power of one idle instance.
 
     Examples:
         >>> import genstore as gs

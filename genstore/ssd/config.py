@@ -30,6 +30,80 @@ class SsdConfig(Config):
     Sizes, times and rates take numbers in bytes and seconds, or text such as "1.2 GB/s". The
     manual's list of configuration keys gives each key's range, default and source.
 
+    Attributes:
+        name: The drive's label in summaries.
+        channels: Flash channels: the buses between the controller and the dies.
+        dies_per_channel: Dies that share one channel.
+        planes_per_die: Planes of a die, which one multi-plane command works on at once.
+        blocks_per_plane: Erase blocks in a plane, spare ones included.
+        pages_per_block: Pages in an erase block.
+        page_bytes: Size of a flash page.
+        channel_bytes_per_s: Bandwidth of one channel.
+        read_latency_s: Time to sense a page of the fastest type, tR.
+        program_latency_s: Time to program a page of the fastest type, tPROG.
+        erase_latency_s: Time to erase a block, tBERS.
+        read_command_s: Time that a one-plane read command holds the channel.
+        read_command_extra_plane_s: What each further plane adds to a read command.
+        program_command_s: Time that a one-plane program command holds the channel, without data.
+        program_command_extra_plane_s: What each further plane adds to a program command.
+        erase_command_s: Time that an erase command holds the channel, for each plane.
+        cache_read: Whether a die senses its next page while the last is still being sent.
+        arbitration: Whether a channel first serves waiting commands or pages that were read.
+        scheduler: How a die picks its next operation: the oldest, or host reads first.
+        bits_per_cell: 1 for SLC up to 4 for QLC. There are as many page types.
+        read_step_s: Added to tR for page types that need one more sensing.
+        program_step_s: Added to tPROG from each page type to the next.
+        ecc_bytes_per_s: Throughput of each channel's error-correction decoder; 0 for no delay.
+        max_suspends: How often reads that the scheduler prefers may suspend one program or erase.
+        suspend_s: Time to suspend a program or erase.
+        map_unit_bytes: Mapping granularity of the flash translation layer (FTL); 0 for a page.
+        map_log_bytes: FTL journal data programmed for each write over 64 MiB from the last.
+        write_buffer_bytes: DRAM in which a host write completes before it is programmed.
+        command_interval_s: Time to take in a host command, one at a time. It caps IOPS.
+        read_firmware_s: Time on one controller core for each host read.
+        write_firmware_s: Time on one controller core for each host write.
+        write_firmware_bytes_per_s: Rate at which that core also handles a write's data; 0 for no
+            delay.
+        read_overhead_s: Latency added to each host read that occupies no hardware, such as the
+            driver's.
+        write_overhead_s: The same for each write or TRIM.
+        spare_fraction: Over-provisioning: the share of raw capacity that the host cannot address.
+        gc_free_fraction: Garbage collection starts below this share of free blocks in a plane.
+        gc_min_free_blocks: It also starts below this number of them.
+        gc_victim: How garbage collection picks a block: by least valid data, or also by age.
+        read_disturb_limit: Reads of a block after which its data is rewritten elsewhere.
+        mode: Whether an in-storage job has the drive to itself, or shares it with block I/O.
+        dirty_map_fraction: Share of the page map to flush on entering accelerator mode.
+        aged_fraction: Share of each dataset that needs a retention refresh before a job.
+        prior_block_reads: Reads that a dataset's blocks have had before the job, for read disturb.
+        dram_bytes: Capacity of the drive's DRAM, for maps, buffers and a job's tables.
+        dram_bytes_per_s: Bandwidth of that DRAM.
+        dram_access_bytes: Burst size: the least that one random access transfers.
+        dram_accesses_per_s: Limit on random accesses, such as hash-table lookups.
+        buffer_batches: Size of each buffer between stages, in pages for each plane of the drive.
+        link: The host interface and its generation.
+        link_lanes: PCIe lanes; 1 for SATA.
+        link_payload_bytes: The most data in one packet.
+        link_overhead_bytes: Header and framing of one packet.
+        link_bytes_per_s: Usable bandwidth one way, with full packets. Unless given too, it is
+            derived anew when `link` or the three keys above change.
+        queue_entries: Most host commands outstanding in a queue. SATA allows 32.
+        cores: Controller cores, which run firmware and the stages in placement `cores`.
+        core_speed: Speed of a controller core, as a multiple of a host core's.
+        core_active_watts: Power of one busy controller core.
+        core_idle_watts: Power of one idle controller core.
+        die_active_watts: Power of one busy die.
+        die_idle_watts: Power of one idle die.
+        channel_active_watts: Power of one busy channel.
+        channel_idle_watts: Power of one idle channel.
+        dram_active_watts: Power of the busy DRAM.
+        dram_idle_watts: Power of the idle DRAM.
+        link_active_watts: Power of the link while it transfers one way.
+        link_idle_watts: Power of the idle link.
+        controller_watts: Constant power of the rest of the controller.
+        fidelity: Whether to simulate every die (`page`), or one channel for all (`burst`), which
+            is faster. `auto` takes `page` for small jobs and shared drives.
+
     Examples:
         >>> import genstore as gs
         >>> drive = gs.SsdConfig.preset("ssd-l").replace(channels=32, page_bytes="8 KiB")
@@ -91,7 +165,6 @@ class SsdConfig(Config):
     read_disturb_limit: int = option(100_000, assumed("reads of a block between erases", 1, 1))
 
     mode: str = option("accelerator", choices=["accelerator", "shared"])
-    # The state in which a job finds the drive.
     dirty_map_fraction: float = option(0.0, _FRESH, zero=True, most=1)
     aged_fraction: float = option(0.0, _FRESH, zero=True, most=1)
     prior_block_reads: int = option(0, _FRESH, zero=True)
@@ -103,11 +176,10 @@ class SsdConfig(Config):
     buffer_batches: int = option(2, _GEOMETRY, most=1024)
 
     link: str = option("pcie4", _DRIVES, choices=list(STANDARDS))
-    # Left out, these four follow from `link`.
     link_lanes: int = option(None, most=32)
     link_payload_bytes: int = option(None)
     link_overhead_bytes: int = option(None, zero=True)
-    link_bytes_per_s: float = option(None)  # usable: the payload of full packets
+    link_bytes_per_s: float = option(None)
     queue_entries: int = option(512, MQSIM, most=65535)
 
     cores: int = option(4, published("MetaStore VI-A"))

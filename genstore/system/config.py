@@ -44,6 +44,8 @@ class SystemConfig:
     """The simulated machine, as in `Run.system`: a host, `drives` identical drives, and GPUs.
 
     Attributes:
+        drives: The number of identical SSDs. Datasets are striped over them, and tables are copied
+            to each.
         units: Changes to the pipeline's accelerators: a unit's name, then a key, then a value.
         data: Changes to how its datasets are compressed, nested in the same way.
         set_rates: The host's rates that `settings` named, which the pipeline must therefore use. A

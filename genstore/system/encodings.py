@@ -40,9 +40,9 @@ class Encoding(Config):
     """How a dataset is stored.
 
     Attributes:
-        encoding: "plain", "gzip", or "codec" for a genomic one.
-        ratio: Plain bytes for each one stored. A codec's must be given. With 0, gzip has that of
-            the files that were read if they are compressed, and else a usual one.
+        encoding: Its compression on flash: "plain" for none, "gzip", or a genomic "codec".
+        ratio: Compression ratio: plain bytes over stored bytes. A codec needs one. With 0, gzip
+            takes that of the input files if they are compressed, and otherwise 4.
     """
 
     section = "data.NAME"

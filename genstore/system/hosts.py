@@ -12,30 +12,80 @@ _GENSTORE, _POWER = published("GenStore 5"), assumed("no paper gives it", 0.7, 1
 
 @dataclass(frozen=True)
 class HostConfig(Config):
-    """The defaults are GenStore's host: an EPYC 7742 with 1 TB of DDR4."""
+    """The simulated host. The defaults are GenStore's: an EPYC 7742 with 1 TB of DDR4.
+
+    Attributes:
+        name: The host's label in summaries.
+        cores: CPU cores, over which a stage's work is spread.
+        rates: Operations a second on one core, in place of the pipeline's own rate.
+        accelerator_rates: Operations a second on an accelerator, which takes them off the CPU.
+        dram_bytes: Capacity of the host's DRAM.
+        dram_bytes_per_s: Bandwidth of that DRAM.
+        dram_access_bytes: Burst size: the least that one random access transfers.
+        dram_accesses_per_s: Limit on random accesses, such as hash-table lookups.
+        buffer_bytes: DRAM in which each stream from the drive can wait for the host's stage.
+        io_stack_bytes_per_s: Throughput of the operating system's file I/O, in placement `posix`.
+        drives_per_port: SSDs that share a PCIe switch or root port.
+        port_bytes_per_s: Bandwidth of that port one way, if it is shared.
+        cpu_active_watts: Power of the whole busy CPU.
+        cpu_idle_watts: Power of the idle CPU.
+        dram_active_watts: Power of all the DRAM when busy.
+        dram_idle_watts: Power of all the DRAM when idle.
+        accelerator_active_watts: Power of the busy accelerator, if there is one.
+        accelerator_idle_watts: Power of the idle accelerator.
+
+    Operations:
+        short_seeded_bases, long_seeded_bases: A base of a read that the mapper seeds and chains.
+        short_aligned_bases, long_aligned_bases: A base of a read that it then aligns.
+        unpacked_index_bytes: A byte of the reference index that the mapper loads.
+        em_indexed_bases, nm_indexed_bases, mapper_indexed_bases: A reference base indexed for the
+            exact-match (EM) filter, the non-matching (NM) filter or the mapper.
+        sorted_bases: EM: a base of the reads that the host sorts beforehand.
+        read_entries, index_entries: EM: a read's or a reference k-mer's fingerprint in the merge.
+        verified_words: EM: a word of packed bases compared with the reference.
+        reordered_reads: EM: a read put back in input order.
+        window_shifts, hashes: NM: a base shifted into the k-mer window, and a k-mer hashed.
+        probes: NM: a minimizer looked up in the index.
+        anchors, chain_steps: NM: a seed match collected, and a predecessor scored in chaining.
+        extracted_kmers, sorted_kmers: Profiler: a k-mer taken from a read, and one sorted.
+        query_kmers, database_kmers: Profiler: a sample's or the database's k-mer in their
+            intersection.
+        intersecting_kmers, sketch_rows, prefixes: Profiler: a shared k-mer, a row of the sketch
+            table, and that row's shorter prefixes, as they are matched to find genomes.
+        fetched_kmers: Profiler: a shared k-mer whose hits the host takes in.
+        merged_seeds: Profiler: an entry merged from the candidate genomes' seed indexes.
+        tree_steps: Metalign baseline: a step down CMash's search tree.
+        probed_bases, classified_bases: Kraken2 baseline: a read's base in the table lookups, and
+            in the rest of the work.
+        parsed_bytes, masked_bases: Classifier: an input byte parsed, and a base checked for low
+            complexity.
+        sketched_windows, table_probes: Classifier: a window's MinHash sketch, and a lookup of one
+            of its hashes.
+        retrieved_locations, sorted_locations, scanned_locations: Classifier: a hit fetched,
+            sorted, or counted towards a candidate region.
+        inserted_locations, passed_slots: Classifier: a location added to the hash table, and a
+            slot passed while probing for it.
+        assigned_reads: Classifier: a read given its taxon.
+        inflated_bytes, decoded_bytes: A plain byte out of gzip, or out of a genomic codec.
+    """
 
     section = "host"
 
     name: str = "minimap2"
     cores: int = option(64, _GENSTORE)
-    # Operations a second on one core. Each pipeline brings its own; these take their place.
     rates: Mapping[str, float] = field(default_factory=dict, hash=False)
-    # Operations that an accelerator takes off the CPU, and how many of each it does a second.
     accelerator_rates: Mapping[str, float] = field(default_factory=dict, hash=False)
     dram_bytes: int = option(2**40, _GENSTORE)
     dram_bytes_per_s: float = option(204.8e9, assumed("eight DDR4-3200 buses", 0.7, 1))
     dram_access_bytes: int = option(64, published("a burst of DDR4"))
     dram_accesses_per_s: float = option(1.5e9, assumed("DDR4's limit on opening rows, tFAW"))
     buffer_bytes: int = option(8 * 2**30, assumed("for each stream from the drive", 0.125, 4))
-    # What the posix placement gets through the kernel.
     io_stack_bytes_per_s: float = option(
         2**17 / (20e-6 + 2**17 / 10e9),
         assumed("INSIDER 2.1's 20 us for each 128 KiB, and a copy at 10 GB/s", 0.45, 1.5),
     )
-    # So many drives share a switch or root port of this rate, each way.
     drives_per_port: int = 1
     port_bytes_per_s: float = option(28e9, assumed("PCIe 4 x16", 0.5, 1))
-    # For the whole processor, all of the DRAM and the whole accelerator.
     cpu_active_watts: float = option(225.0, _POWER, zero=True)
     cpu_idle_watts: float = option(65.0, _POWER, zero=True)
     dram_active_watts: float = option(60.0, _POWER, zero=True)
