@@ -191,6 +191,35 @@ def test_the_users_own_legend_entries_are_kept(table):
     assert names(axes.get_legend().texts) == ["$x^2$", "ssd-l", "ssd-h"]
 
 
+def gap_below_legend(axes):
+    """In pixels, from the highest line, bar or value."""
+    axes.figure.draw_without_rendering()
+    drawn = [each for each in [*axes.lines, *axes.patches, *axes.texts] if each.get_visible()]
+    return axes.get_legend().get_window_extent().y0 - max(a.get_window_extent().y1 for a in drawn)
+
+
+@pytest.mark.parametrize("x", ["ssd.channels", "ssd"], ids=["lines", "bars"])
+@pytest.mark.parametrize("value", ["seconds", "speed_up"])
+def test_a_legend_stays_above_the_data_when_the_users_axes_shrink(run, table, x, value):
+    figure = Figure((7, 3.5), layout="constrained")
+    left, right = figure.subplots(ncols=2)
+    gs.plot_sweep(table, x, value, ax=right)
+    gs.plot_speed_up(run, ax=left)  # whose slanted names take height from both
+    figure.set_figheight(2.4)
+    assert gap_below_legend(right) > 0
+    limits = right.get_ylim()
+    assert gap_below_legend(right) > 0
+    assert right.get_ylim() == pytest.approx(limits, rel=0.02)
+
+
+def test_limits_that_the_user_sets_win_over_the_legend(table):
+    axes = Figure((4, 2.5)).subplots()
+    gs.plot_sweep(table, ax=axes)
+    axes.set_ylim(0, 0.5)
+    axes.figure.draw_without_rendering()
+    assert axes.get_ylim() == (0, 0.5)
+
+
 def test_a_sweep_splits_into_panels(cube):
     figure = gs.plot_sweep(cube[cube.drives < 3], col="ssd", row="drives")
     assert [axes.get_title("left") for axes in figure.axes[:3]] == ["SSD: a", "SSD: b", "SSD: c"]

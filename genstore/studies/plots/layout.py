@@ -183,6 +183,8 @@ def _legend_below(axes: "Axes", key: Key) -> None:
 
 def _legend_inside(axes: "Axes", key: Key) -> None:
     """Above the data, where it takes no room from other axes. One too large goes beside them."""
+    from genstore.studies.plots.headroom import Headroom
+
     handles, names = axes.get_legend_handles_labels()  # of what was drawn there before
     key = Key([*handles, *key.handles], [*names, *key.labels], key.title)
     points = style.small(axes)
@@ -191,7 +193,11 @@ def _legend_inside(axes: "Axes", key: Key) -> None:
     if share > _MOST_LEGEND_SHARE:
         _legend(axes, key, _LEGEND_BESIDE_INCHES, points, loc="upper left", bbox_to_anchor=(1, 1))
     else:
+        top = axes.get_ylim()[1]
+        if axes.get_autoscaley_on():
+            top = min(top, axes.yaxis.get_data_interval()[1])
         extend(axes, "y", 0, share)
+        _root(axes).add_artist(Headroom(axes, top))
 
 
 def _legend(owner: Any, key: Key, room: float, points: float, **place: Any) -> Any:
