@@ -143,14 +143,16 @@ def _entry(name: str, thing: object, indent: str = "") -> list[str]:
             if name in DESCRIBED and getattr(m, "__name__", "").endswith(n)
         }
         lines += [line for n, m in told.items() for line in _entry(n, m, inner)]
-        rest = [each for each in members if each not in told]
+        constants = described(thing, "Attributes")
+        lines += [f"{inner}- `{each}`: {text}\n" for each, text in constants.items()]
+        rest = [each for each in members if each not in told | constants]
         return lines + [f"{inner}- {_listed(rest)}\n"] * bool(rest)
     # A base class that is public has an entry of its own.
     own = [c for c in getattr(thing, "__mro__", ()) if c is thing or c is Design]
     for member, value in (item for each in own for item in vars(each).items()):
         value = getattr(value, "__func__", value)
-        described = isinstance(value, property | cached_property) or inspect.isfunction(value)
-        if described and value.__doc__ and not member.startswith("_"):
+        is_shown = isinstance(value, property | cached_property) or inspect.isfunction(value)
+        if is_shown and value.__doc__ and not member.startswith("_"):
             lines += _entry(f".{member}", value, inner)
     return lines
 

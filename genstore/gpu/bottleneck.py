@@ -10,13 +10,13 @@ import numpy as np
 
 from genstore.gpu.topology import Topology
 from genstore.gpu.ways import Pair, shortest_routes
-from genstore.sim.collective import pairs
+from genstore.sim.collective import collective_pairs
 
 
 def demands(topology: Topology, kind: str, main_gpu: int) -> tuple[list[Pair], list[Pair]]:
     """The pairs of GPUs that NVLinks can serve, with relays or without; and those left to PCIe."""
     reached = [shortest_routes(topology, gpu) for gpu in range(topology.gpus)]
-    apart = [(a, b) for a, b in pairs(kind, topology.gpus, main_gpu) if a != b]
+    apart = [(a, b) for a, b in collective_pairs(kind, topology.gpus, main_gpu) if a != b]
     return [p for p in apart if p[1] in reached[p[0]]], [
         p for p in apart if p[1] not in reached[p[0]]
     ]

@@ -10,7 +10,12 @@ from typing import Any, NamedTuple
 
 from genstore.errors import ConfigError
 from genstore.gpu.topology import MOST_GPUS, Connection, Topology
-from genstore.sim.collective import gpu_numbered, kind_named, main_gpu_of, pairs
+from genstore.sim.collective import (
+    collective_kind,
+    collective_main_gpu,
+    collective_pairs,
+    gpu_numbered,
+)
 
 
 class Route(NamedTuple):
@@ -63,7 +68,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         sent: dict[tuple[int, int], list[range]] = {
-            pair: [] for pair in pairs(self.collective, self.gpus, self.main_gpu)
+            pair: [] for pair in collective_pairs(self.collective, self.gpus, self.main_gpu)
         }
         for route, chunks in self.paths:
             a, b = route.gpus[0], route.gpus[-1]
@@ -162,7 +167,7 @@ def from_routes(
     double_buffered: bool = False,
 ) -> Plan:
     """The plan in which each pair's routes take its chunks in turn. What stays needs no route."""
-    staying = [(a,) for a, b in pairs(kind, gpus, main_gpu) if a == b]
+    staying = [(a,) for a, b in collective_pairs(kind, gpus, main_gpu) if a == b]
     if kind == "broadcast":
         local = [Route(staying[0])] * chunks
     else:
@@ -177,14 +182,16 @@ def from_json(data: object) -> Plan:
     """Read Gossip's form. Its files may lack `main_gpu` or miscount `num_steps`: the paths tell."""
     if not isinstance(data, Mapping) or not {"type", "num_gpus", "plan"} <= data.keys():
         raise ConfigError("a plan is a JSON object with at least type, num_gpus and plan")
-    kind, gpus = kind_named(data["type"]), _whole("num_gpus", data["num_gpus"], 1, MOST_GPUS)
+    kind, gpus = collective_kind(data["type"]), _whole("num_gpus", data["num_gpus"], 1, MOST_GPUS)
     rows = [
         [gpu_numbered("a GPU of the plan", gpu, gpus) for gpu in _listed("a path", row)]
         for row in _listed("plan", data["plan"])
     ]
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         raise ConfigError("a plan's paths all have the same number of GPUs, and at least two")
-    main = main_gpu_of(kind, data.get("main_gpu", rows[0][-1 if kind == "gather" else 0]), gpus)
+    main = collective_main_gpu(
+        kind, data.get("main_gpu", rows[0][-1 if kind == "gather" else 0]), gpus
+    )
     least = int(kind != "broadcast")
     shares = [_whole("chunks", n, least) for n in _listed("chunks", data.get("chunks", []))]
     if shares and len(shares) != len(rows):

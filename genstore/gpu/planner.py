@@ -16,7 +16,7 @@ from genstore.gpu.rings import ring_plan
 from genstore.gpu.timetable import Pace, spread, timetable
 from genstore.gpu.topology import Topology
 from genstore.gpu.ways import shortest_routes, spread_ways
-from genstore.sim.collective import pairs
+from genstore.sim.collective import collective_pairs
 
 MOST_CHUNKS = 256
 # Where relays keep the thesis's split from the bound, up to this many times as many are tried.
@@ -97,7 +97,7 @@ def _is_best_chained(request: Request) -> bool:
 
 def _direct(topology: Topology, kind: str, main_gpu: int) -> Plan:
     """One step, which lasts as long as the busiest connection, unless a pair needs PCIe."""
-    apart = [(a, b) for a, b in pairs(kind, topology.gpus, main_gpu) if a != b]
+    apart = [(a, b) for a, b in collective_pairs(kind, topology.gpus, main_gpu) if a != b]
     pace = None
     if apart and set(apart) <= set(topology.neighbours):
         sharing = Counter(c for pair in apart for c in topology.connections(*pair))

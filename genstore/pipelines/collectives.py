@@ -67,7 +67,7 @@ def collective(
         >>> gs.collective("all-to-all", data).result
         [[array([1]), array([3, 3, 3])], [array([2, 2]), array([4])]]
     """
-    kind, config = stages.kind_named(kind), job.system
+    kind, config = stages.collective_kind(kind), job.system
     if kind != "broadcast":
         gpus = _length("data", data, gpus)
     gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
@@ -77,7 +77,7 @@ def collective(
         pieces = {(a, b): _array(data[a][b]) for a in range(gpus) for b in range(gpus)}
     else:
         arrays = [_array(data)] * gpus if kind == "broadcast" else map(_array, data)
-        pieces = dict(zip(stages.pairs(kind, gpus, main), arrays, strict=True))
+        pieces = dict(zip(stages.collective_pairs(kind, gpus, main), arrays, strict=True))
     nbytes = np.zeros((gpus, gpus), np.int64)
     sent: list[list[Array]] = [[np.empty(0, np.uint8)] for _ in range(gpus)]
     for (a, b), piece in pieces.items():
@@ -185,10 +185,10 @@ def estimate_collective(
         direct: 35 GB/s
         rings: 561 GB/s
     """
-    kind, config = stages.kind_named(kind), job.system
+    kind, config = stages.collective_kind(kind), job.system
     total = quantities.whole("total_bytes", total_bytes)
     gpus, main = _shape(kind, strategy, config, gpus, main_gpu)
-    sending, nbytes = stages.pairs(kind, gpus, main), np.zeros((gpus, gpus), np.int64)
+    sending, nbytes = stages.collective_pairs(kind, gpus, main), np.zeros((gpus, gpus), np.int64)
     for i, pair in enumerate(sending):
         nbytes[pair] = total if kind == "broadcast" else (total + i) // len(sending)
 
@@ -221,7 +221,9 @@ def _shape(
     if isinstance(strategy, Plan):
         defaults = strategy.gpus, strategy.main_gpu
     gpus = config.gpu_config.first(defaults[0] if gpus is None else gpus).gpus
-    return gpus, stages.main_gpu_of(kind, defaults[1] if main_gpu is None else main_gpu, gpus)
+    return gpus, stages.collective_main_gpu(
+        kind, defaults[1] if main_gpu is None else main_gpu, gpus
+    )
 
 
 def _length(what: str, items: Any, gpus: int | None) -> int:

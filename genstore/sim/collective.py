@@ -1,4 +1,4 @@
-"""An exchange among GPUs, as plain data."""
+"""`Collective`: a scatter, gather, broadcast or all-to-all among GPUs, given by its sizes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -42,12 +42,12 @@ class Collective:
     plan: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        kind, gpus = kind_named(self.kind), len(self.nbytes)
+        kind, gpus = collective_kind(self.kind), len(self.nbytes)
         nbytes = tuple(tuple(counted("nbytes", n) for n in row) for row in self.nbytes)
         if not gpus or any(len(row) != gpus for row in nbytes):
             raise ConfigError(f"{self.name!r}: nbytes has a row and a column for each GPU")
-        main = main_gpu_of(kind, self.main_gpu, gpus)
-        sent = sum(nbytes[a][b] for a, b in pairs(kind, gpus, main))
+        main = collective_main_gpu(kind, self.main_gpu, gpus)
+        sent = sum(nbytes[a][b] for a, b in collective_pairs(kind, gpus, main))
         if sent < sum(map(sum, nbytes)) or (kind == "broadcast" and len(set(nbytes[main])) > 1):
             raise ConfigError(f"{self.name!r}: nbytes is not that of a {kind} with GPU {main}")
         vars(self).update(
@@ -55,14 +55,15 @@ class Collective:
         )
 
 
-def pairs(kind: str, gpus: int, main_gpu: int) -> list[tuple[int, int]]:
+def collective_pairs(kind: str, gpus: int, main_gpu: int) -> list[tuple[int, int]]:
     """The (source, target) pairs of GPUs that a collective moves data between.
 
-    In an all-to-all, any `gpus` consecutive pairs have different targets.
+    They are the entries of `Collective.nbytes` that may be above 0, and include a GPU's copy to
+    itself. In an all-to-all, any `gpus` consecutive pairs have different targets.
 
     Examples:
         >>> from genstore import stages
-        >>> stages.pairs("gather", gpus=3, main_gpu=0)
+        >>> stages.collective_pairs("gather", gpus=3, main_gpu=0)
         [(0, 0), (1, 0), (2, 0)]
     """
     if kind == "all-to-all":
@@ -70,12 +71,14 @@ def pairs(kind: str, gpus: int, main_gpu: int) -> list[tuple[int, int]]:
     return [(gpu, main_gpu) if kind == "gather" else (main_gpu, gpu) for gpu in range(gpus)]
 
 
-def kind_named(name: object) -> str:
-    """The standard spelling of a collective's name. An unknown one is a `ConfigError`.
+def collective_kind(name: object) -> str:
+    """Turn a user's spelling into "scatter", "gather", "broadcast" or "all-to-all".
+
+    Any other name is a `ConfigError`.
 
     Examples:
         >>> from genstore import stages
-        >>> stages.kind_named("All2All")
+        >>> stages.collective_kind("All2All")
         'all-to-all'
     """
     return choose("collective", _spelled(name), KINDS)
@@ -85,13 +88,16 @@ def strategy_named(name: object) -> str:
     return choose("strategy", _spelled(name), STRATEGIES)
 
 
-def main_gpu_of(kind: str, gpu: object, gpus: int) -> int:
-    """Check and return the number of a collective's root GPU. An all-to-all has none: 0.
+def collective_main_gpu(kind: str, gpu: object, gpus: int) -> int:
+    """Check a user's choice of the GPU where a scatter or broadcast starts, or a gather ends.
+
+    Returns `gpu`, or 0 for an all-to-all, which has no such root. A number that is not one of the
+    `gpus` GPUs is a `ConfigError`.
 
     Examples:
         >>> from genstore import stages
-        >>> stages.main_gpu_of("scatter", 3, gpus=8), stages.main_gpu_of("all-to-all", 3, gpus=8)
-        (3, 0)
+        >>> [stages.collective_main_gpu(kind, 3, gpus=8) for kind in ("scatter", "all-to-all")]
+        [3, 0]
     """
     return 0 if kind == "all-to-all" else gpu_numbered("main_gpu", gpu, gpus)
 

@@ -3,9 +3,9 @@ from .exchange import (
     Exchange as Exchange,
     Rounds as Rounds,
     TopologyChoice as TopologyChoice,
-    kind_named as kind_named,
-    main_gpu_of as main_gpu_of,
-    pairs as pairs,
+    collective_kind as collective_kind,
+    collective_main_gpu as collective_main_gpu,
+    collective_pairs as collective_pairs,
 )
 from .filtering.parts import (
     SeededReads as SeededReads,
@@ -21,7 +21,6 @@ from .operations import (
     RANDOM_READS_PER_S as RANDOM_READS_PER_S,
     RANDOM_WRITES_PER_S as RANDOM_WRITES_PER_S,
     SPLIT as SPLIT,
-    V100_BYTES_PER_S as V100_BYTES_PER_S,
     Operation as Operation,
 )
 from .profiling.parts import (

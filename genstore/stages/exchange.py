@@ -13,7 +13,13 @@ from genstore.gpu.plan import Plan
 from genstore.jobs import Pipeline
 from genstore.kernels.devices.cpu import CpuDevices
 from genstore.kernels.devices.seam import Buffer, Devices
-from genstore.sim.collective import Collective, kind_named, main_gpu_of, pairs, strategy_named
+from genstore.sim.collective import (
+    Collective,
+    collective_kind,
+    collective_main_gpu,
+    collective_pairs,
+    strategy_named,
+)
 from genstore.sim.graph import Stage
 from genstore.sim.work import Work
 from genstore.stages.executor import execute
@@ -21,7 +27,14 @@ from genstore.stages.operations import Operation
 from genstore.system.gpus import TopologyChoice, plan_for
 from genstore.system.machine import LAUNCHES
 
-__all__ = ["Exchange", "Rounds", "TopologyChoice", "kind_named", "main_gpu_of", "pairs"]
+__all__ = [
+    "Exchange",
+    "Rounds",
+    "TopologyChoice",
+    "collective_kind",
+    "collective_main_gpu",
+    "collective_pairs",
+]
 
 T = TypeVar("T")
 Rounds: TypeAlias = Generator[Sequence[Stage] | Collective, None, T]

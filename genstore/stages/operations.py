@@ -1,4 +1,4 @@
-"""What kernels cost on a simulated GPU, where several systems share them."""
+"""`Operation`: the cost of a kernel on a simulated GPU, and the rates that pipelines share."""
 
 from typing import NamedTuple
 
@@ -43,10 +43,11 @@ class Operation(NamedTuple):
 
     @classmethod
     def random(cls, name: str, gpu_rate: float, host_rate: float, launches: int) -> "Operation":
+        """An operation bound by random memory accesses, at `gpu_rate` items a second on a V100."""
         return cls(name, gpu_rate, _KERNELS.of(host_rate), launches)
 
     def on(self, count: int) -> Work:
-        """The `Work` of doing it to `count` items."""
+        """The `Work` of applying the operation to `count` items, with its launches."""
         return Work(ops={self.name: count, LAUNCHES: self.launches if count else 0})
 
 

@@ -8,7 +8,7 @@ from genstore.errors import ConfigError, unknown
 from genstore.gpu.topology import parse, with_ports
 from genstore.io.table import Row
 from genstore.pipelines.collectives import estimate_collective
-from genstore.sim.collective import kind_named, main_gpu_of, strategy_named
+from genstore.sim.collective import collective_kind, collective_main_gpu, strategy_named
 
 REQUIRED = ("id", "links", "nvlink_generation", "collective", "strategy", "total_bytes")
 OPTIONAL = ("main_gpu", "measured_seconds", "note")
@@ -28,7 +28,7 @@ class CollectiveCase(NamedTuple):
     def of(cls, row: Row) -> "CollectiveCase":
         row.require(REQUIRED)
         try:
-            links, kind = parse(row.cells["links"]), kind_named(row.cells["collective"])
+            links, kind = parse(row.cells["links"]), collective_kind(row.cells["collective"])
             if (generation := row.number("nvlink_generation")) not in _GENERATIONS:
                 raise unknown("nvlink_generation", f"{generation:g}", map(str, _GENERATIONS))
             preset, ports = _GENERATIONS[int(generation)]
@@ -38,7 +38,7 @@ class CollectiveCase(NamedTuple):
                 "kind": kind,
                 "total_bytes": quantities.whole("total_bytes", row.number("total_bytes")),
                 "strategy": strategy_named(row.cells["strategy"]),
-                "main_gpu": main_gpu_of(kind, main, links.gpus),
+                "main_gpu": collective_main_gpu(kind, main, links.gpus),
                 "machine": preset,
                 "settings": {"gpu.topology": links, "gpu.memory_bytes": _ANY_SIZE_FITS},
             }

@@ -11,7 +11,7 @@ from genstore.gpu.planner import MOST_CHUNKS, Request, planned
 from genstore.io.output import Outputs
 from genstore.io.paths import PathLike, display_name
 from genstore.io.text import json_by_key, read_json
-from genstore.sim.collective import kind_named, main_gpu_of, strategy_named
+from genstore.sim.collective import collective_kind, collective_main_gpu, strategy_named
 from genstore.system.gpus import TopologyChoice, topology
 
 _MOST_PLAN_BYTES = 2**26  # a broadcast to 72 GPUs in 256 chunks takes a third of it
@@ -49,7 +49,7 @@ def transfer_plan(
         >>> plan.duration, plan.duration == gs.bottleneck_bound("dgx-1-quad", "scatter")
         (Fraction(3, 4), True)
     """
-    links, kind, strategy = topology(links), kind_named(collective), strategy_named(strategy)
+    links, kind, strategy = topology(links), collective_kind(collective), strategy_named(strategy)
     if chunks is not None:
         if strategy not in ("optimal", "double-buffered"):
             raise ConfigError(f"the strategy {strategy} decides on its own chunks")
@@ -57,7 +57,7 @@ def transfer_plan(
             raise ConfigError(f"chunks must be at most {MOST_CHUNKS}, got {chunks:,}")
     if (limit_s := quantities.parse("time_limit_s", time_limit_s)) < 0:
         raise ConfigError(f"time_limit_s must be at least 0, got {time_limit_s!r}")
-    main = main_gpu_of(kind, main_gpu, links.gpus)
+    main = collective_main_gpu(kind, main_gpu, links.gpus)
     return planned(Request(links, kind, strategy, main, chunks, limit_s))
 
 
@@ -71,8 +71,8 @@ def bottleneck_bound(links: TopologyChoice, collective: str, *, main_gpu: int = 
         >>> gs.bottleneck_bound("dgx-1", "all-to-all")  # 16 pairs cross a bisection of 6 links
         Fraction(8, 3)
     """
-    links, kind = topology(links), kind_named(collective)
-    return bottleneck.bound(links, kind, main_gpu_of(kind, main_gpu, links.gpus))
+    links, kind = topology(links), collective_kind(collective)
+    return bottleneck.bound(links, kind, collective_main_gpu(kind, main_gpu, links.gpus))
 
 
 def save_plan(plan: Plan, path: PathLike) -> None:

@@ -14,7 +14,7 @@ from genstore.gpu.rings import find_rings
 from genstore.gpu.topology import SWITCH, Topology
 from genstore.jobs import Job
 from genstore.pipelines.collectives import estimate_collective
-from genstore.sim.collective import STRATEGIES, kind_named, strategy_named
+from genstore.sim.collective import STRATEGIES, collective_kind, strategy_named
 from genstore.studies.plots import charts, layout, style
 from genstore.studies.plots.layout import Key
 from genstore.system.config import Settings
@@ -119,7 +119,7 @@ def plot_throughput(
         'Simulated throughput (GiB/s)'
     """
     with Job({"machine": machine, "settings": settings}, gpus="machine") as job:
-        kind, gpu = kind_named(kind), job.system.gpu_config
+        kind, gpu = collective_kind(kind), job.system.gpu_config
     links = gpu.links if gpus is None else gpu.first(gpus)
     if strategies is None:
         unsuited = {"double-buffered": kind != "all-to-all", "rings": not find_rings(links)}
