@@ -112,7 +112,7 @@ HEADINGS = {
     "Studies": ("",),
 }
 COMMON = {"ssd", "host", "settings", "placement", "threads", "memory", "report", "progress"}
-DESCRIBED = {"kernels", "stages", "ssd", "testing", "strategies"}  # other modules list their names
+DESCRIBED = {"kernels", "programs", "stages", "ssd", "testing", "strategies"}  # others list names
 MOST_CHARACTERS = 40
 MOST_FIELDS = 20  # a configuration's keys have a page of their own
 
@@ -282,17 +282,17 @@ def _key_row(config: Config, field: dataclasses.Field, stated: dict[str, Assumpt
 
 
 def _changes(usual: dict[str, Assumption], presets: dict[str, Config]) -> list[str]:
-    """What the presets change. Those that agree on a value share its row."""
+    """What the presets change. Values with the same presets and source share a row."""
     owners = defaultdict(list)
     for name, preset in presets.items():
         for each in of_config(preset):
             if each.key not in usual or each.value != usual[each.key].value:
                 owners[each].append(name)
-    rows = [
-        [f"`{each.key}`", _listed(names), _with_range(each), _source(each)]
-        for each, names in sorted(owners.items(), key=lambda item: item[0].key)
-    ]
-    table = page.table(["key", "presets", "value (range)", "source"], rows)
+    groups, order = defaultdict(list), list(presets).index
+    for each, names in sorted(owners.items(), key=lambda item: [*map(order, item[1])]):
+        groups[_listed(names), _source(each)].append(f"`{each.key}` {_with_range(each)}")
+    rows = [[names, "; ".join(values), source] for (names, source), values in groups.items()]
+    table = page.table(["presets", "values (range)", "source"], rows)
     return ["The presets differ as follows.", table] if rows else []
 
 

@@ -1,4 +1,8 @@
-"""The base of every configuration: frozen, checked, and written with units."""
+"""`Config`, the base of the hardware configurations: frozen dataclasses that check each value.
+
+A value may be text with a unit, such as "16 KiB". Each subclass describes its keys under
+`Attributes:` in its docstring, from which the manual's page of keys is generated.
+"""
 
 import dataclasses
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Numbers with units: "1.2 GB/s" in, and readable figures out."""
+"""Parses numbers with units, such as "1.2 GB/s", and formats numbers with them for display."""
 
 import math
 import numbers

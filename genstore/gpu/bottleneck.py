@@ -1,6 +1,7 @@
-"""The cut through the NVLinks that bounds a collective's time (thesis 4.5).
+"""A lower bound on a collective's time, from the tightest cut through the NVLinks.
 
-It also gives the number of chunks into which data must be split for a plan to reach that bound.
+The cut also gives the number of chunks into which data must be split for a plan to reach that
+bound. See Section 4.5 of the multi-GPU thesis.
 """
 
 import math

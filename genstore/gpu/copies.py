@@ -1,6 +1,6 @@
-"""The copies that carry out a plan on data of given sizes.
+"""Expands a transfer plan into the individual copies between GPUs, for data of given sizes.
 
-The executor makes these very copies, and the simulation times them.
+`stages/executor.py` performs these copies on real data, and `fabric.py` times the same ones.
 """
 
 import enum

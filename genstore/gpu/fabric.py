@@ -1,4 +1,4 @@
-"""The GPUs of one simulation, the links that join them, and collectives played on those."""
+"""The simulated GPUs with their NVLinks and PCIe links, and the timing of collectives on them."""
 
 import math
 from collections.abc import Iterable, Sequence

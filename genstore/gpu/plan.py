@@ -103,7 +103,7 @@ class Plan:
 
     @property
     def duration(self) -> Fraction | None:
-        """The plan's time, in units of one pair's data on one NVLink, without launch overheads.
+        """The plan's time without launches, where 1 is the time of one pair's data on one NVLink.
 
         None if its steps only give an order.
         """

@@ -1,4 +1,4 @@
-"""One collective as a run: on real arrays, or on stated sizes."""
+"""`collective`, `multisplit` and `estimate_collective`: one transfer among GPUs as a job."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`build_database`, and `list_genomes` to see beforehand what it would take."""
+"""`build_database` for the profiler and the classifier, and `list_genomes` to preview its input."""
 
 import importlib
 from collections.abc import Sequence

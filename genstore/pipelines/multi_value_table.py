@@ -44,7 +44,7 @@ _MOST_PAIRS = 2**32 - 1  # positions and counts have 32 bits
 
 @dataclass(frozen=True)
 class Retrieved(Result):
-    """The values that `MultiValueTable.retrieve` found. `self[i]` has key `i`'s, ascending.
+    """The result of `MultiValueTable.retrieve`: `self[i]` has the i-th key's values, ascending.
 
     That is `values[bounds[i] : bounds[i + 1]]`.
     """

@@ -3,6 +3,14 @@
 The decorator `genstore.program` makes most programs. The parts here are for two other kinds: a
 `Module` can have accelerators of its own, and a `Prepared` works on reads that the host has sorted
 beforehand.
+
+Attributes:
+    CLOCK_PER_S: The FPGA's default clock frequency.
+    FLIT_BYTES: The size of a flit, the data that a program takes in one clock cycle by default.
+    Inputs: A type hint for the `files` of `Program.run`.
+    NOTHING: An empty array of bytes, for a `Piece` without data.
+    PIECE_BYTES: The size of the chunks in which real files are read.
+    Reading: A type hint for the function that gives a `Prepared` its reads.
 """
 
 from genstore.programs.cluster import Resources

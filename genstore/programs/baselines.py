@@ -22,7 +22,7 @@ _STEPS = {"io_stack": "bypass", "offloading": "external", "data_reduction": "sto
 
 
 def baselines(run: Run, lanes: Sequence[int] = (8, 16)) -> "pd.DataFrame":
-    """Replay a run on the five systems of the INSIDER paper, for each width of the PCIe link.
+    """Replay a run on INSIDER and its paper's four baselines, for each number of PCIe lanes.
 
     "posix", "bypass" and "bypass-pipeline" compute on the host: through its I/O stack, without it,
     and overlapped with reading. "arm" uses the drive's cores, and "insider" its accelerators.

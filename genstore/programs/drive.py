@@ -210,7 +210,7 @@ class Insider:
     def start_io(
         self, *, after: float | str = 0, seconds: float | str | None = None, **pattern: Any
     ) -> None:
-        """Have another process do ordinary I/O through slot 0, from `after` seconds on.
+        """Have another process do block I/O beside the programs, from `after` seconds on.
 
         Args:
             seconds: How long it goes on submitting. By default, until its `requests` are done.
@@ -244,7 +244,7 @@ class Insider:
         return runs
 
     def tenants(self) -> "pd.DataFrame":
-        """A row for each tenant so far: its time, flash bytes, rate, and slow-down from sharing."""
+        """A row for each tenant (a workload on the drive): time, flash bytes, rate, slow-down."""
         return tenants.report(self._tenants)
 
     def rates(self, intervals: int = 100) -> "pd.DataFrame":

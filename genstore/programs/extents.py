@@ -34,7 +34,7 @@ class Extent(NamedTuple):
 
 
 def extents_of(files: object) -> list[Extent]:
-    """Turn a path, or a list of paths and of (path, offset, length), into a list of extents.
+    """Turn a path, or a list of paths and (path, offset, length), into extents: byte ranges.
 
     Examples:
         >>> from genstore import programs
@@ -61,7 +61,7 @@ def extents_of(files: object) -> list[Extent]:
 def measured(
     extents: Sequence[Extent], writing: bool = False, user: int | None = None
 ) -> list[tuple[Path, int, int]]:
-    """Check that extents lie within files that may be accessed, and fill in their lengths.
+    """Check that byte ranges lie within accessible files, and fill in their missing lengths.
 
     Examples:
         >>> from pathlib import Path

@@ -1,4 +1,4 @@
-"""One function of a program: what it declares, and the loop that calls it on its streams."""
+"""`Module`: one function of a drive program, and the loop that feeds it its input queues."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

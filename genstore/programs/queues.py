@@ -1,4 +1,4 @@
-"""The queues that a program sees. `compiled.py` gives numba functions the same."""
+"""A drive program's input and output queues. `compiled.py` has their twins for numba."""
 
 from collections.abc import Iterator
 from typing import Any, NoReturn

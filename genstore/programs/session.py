@@ -1,4 +1,4 @@
-"""A program on one virtual file, as a graph of stages.
+"""Builds the graph of stages for one use of a drive program on one virtual file.
 
 reading:   flash -> module -> ... -> module -> | link | -> host
 writing:   host -> | link | -> module -> ... -> module -> flash

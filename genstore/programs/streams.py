@@ -1,6 +1,7 @@
-"""An open virtual file in the simulation: its job, wired to a slot of the running machine.
+"""Connects an open virtual file to the running simulation, in one of the FPGA's program slots.
 
-The stages are those of any pipeline, with the user's code in the place of the one on the host.
+The file's program runs as the stages of an ordinary pipeline. The user's own reads and writes take
+the place of that pipeline's stage on the host.
 """
 
 import math

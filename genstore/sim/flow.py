@@ -1,4 +1,8 @@
-"""The SimPy process that every scan and every stage runs as, whether live or replayed."""
+"""The SimPy process behind each flash scan and each stage: take input, hold hardware, emit.
+
+The same process serves a first run, whose kernels report their work as they go, and a replay of
+recorded work.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -119,7 +119,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Store(Stage):
-    """A stage that writes data to flash. It is charged only for its kernel's `bytes_out`.
+    """A stage that writes data to flash. Its only cost is writing its kernel's `bytes_out`.
 
     Attributes:
         overflow: With "spill" the data stays in the host's DRAM, and only the excess is written.

@@ -1,4 +1,4 @@
-"""How a count grows with a run's sizes, where that is not in proportion to one of them."""
+"""`Law`: how a count of work grows when a run is scaled up, if not in proportion to one size."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Law:
         vars(self).update(curves=curves, ceilings=ceilings)
 
     def multiple(self, by: Mapping[str, Fraction]) -> Fraction:
-        """The factor by which the count grows when each size is multiplied as in `by`."""
+        """The factor by which the count grows when each input size grows by its factor in `by`."""
         product = 1.0
         for size, curve in self.curves.items():
             if (scale := float(by.get(size, 1))) == 1:

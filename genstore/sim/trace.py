@@ -1,4 +1,4 @@
-"""A pipeline's graph and work as plain data: all that the simulation needs, with no kernels."""
+"""`Trace`: a pipeline's graph and recorded work, from which it replays without its kernels."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -23,7 +23,7 @@ class Unit(Config):
 
     Attributes:
         name: Its row in `Run.components`, and its name in `units.NAME.*` settings.
-        level: Where it sits, from a "plane", "die" or "channel" to the "drive" or the "host".
+        level: Where it sits: "plane", "die", "channel", "drive" or "host".
         rates: Operations a second on one instance, by their names in `Work.ops`.
         instances: How many stand on each plane, die or channel, in the drive or at the host.
         max_channels: At drive level, how many channels those instances serve. A drive with more

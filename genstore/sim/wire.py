@@ -1,4 +1,4 @@
-"""The bus of a flash channel, or of one direction of a link."""
+"""`Wire`: a flash channel or one direction of a link, simulated with few SimPy events."""
 
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush

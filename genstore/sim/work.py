@@ -1,4 +1,4 @@
-"""What a kernel did, in counts that no placement, drive or thread count changes."""
+"""`Work`: the bytes and operations that a kernel reports, which are the same on any hardware."""
 
 import operator
 from collections import Counter

@@ -81,7 +81,7 @@ class SsdConfig(Config):
         dram_access_bytes: Burst size: the least that one random access transfers.
         dram_accesses_per_s: Limit on random accesses, such as hash-table lookups.
         buffer_batches: Size of each buffer between stages, in pages for each plane of the drive.
-        link: The host interface and its generation.
+        link: The host interface and its generation, which give the `link_*` keys their defaults.
         link_lanes: PCIe lanes; 1 for SATA.
         link_payload_bytes: The most data in one packet.
         link_overhead_bytes: Header and framing of one packet.
@@ -222,7 +222,7 @@ class SsdConfig(Config):
             self._bases["link_bytes_per_s"] = published("the link's standard")  # type: ignore[attr-defined]
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some keys changed. A new `link` resets its rate, unless that is given too."""
+        """A copy with some keys changed. A new `link` resets `link_bytes_per_s`, unless given."""
         if not changes:
             return self
         link = choose("ssd.link", changes.get("link", self.link), STANDARDS)
@@ -264,7 +264,7 @@ class SsdConfig(Config):
 
     @property
     def has_rhythms(self) -> bool:
-        """Whether a scan can settle into several periodic schedules of different speeds.
+        """Whether the dies of a sequential read can fall into periodic orders of unequal speed.
 
         Its time can then jump with a tiny change of size. That cannot happen if each die senses a
         page within the time that the other dies of its channel take to send theirs.
@@ -295,7 +295,7 @@ class SsdConfig(Config):
 
     @property
     def batch_bytes(self) -> int:
-        """The size of a scan's batch: one page from every plane of the drive."""
+        """The size of a batch, the unit of buffering: one page from every plane of the drive."""
         return self.stripe_bytes * self.dies_per_channel
 
     @property

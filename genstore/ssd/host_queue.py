@@ -1,4 +1,4 @@
-"""Ordinary I/O: a request's way from the host's queue, through the controller, and back."""
+"""Block I/O: a request's path from the host's queue through the controller to its completion."""
 
 from collections import deque
 from functools import lru_cache

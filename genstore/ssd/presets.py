@@ -1,4 +1,4 @@
-"""The published and the measured drives, as changes to SSD-H."""
+"""The SSD presets: the papers' drives and real ones, as changes to `SsdConfig`'s defaults."""
 
 from typing import Any
 

@@ -1,10 +1,11 @@
-"""INSIDER's adaptive bandwidth scheduler (Section 3.6), by which slots share the flash.
+"""INSIDER's adaptive bandwidth scheduler (Section 3.6), which shares the flash among programs.
 
-A request is one stripe, C, the least that keeps every channel busy. A slot's credits are the free
-room in its FIFO, which is a `Buffer` of R requests: a scan takes a credit to ask for a stripe, and
-gets it back when the program has consumed that stripe. So a slow program asks seldom, and its FIFO
-cannot overflow. The multiplexer here goes round the slots that have asked, and what one slot leaves
-falls to the others. Nothing knows a program's rate, yet the shares are max-min fair.
+Each running program has a slot with a FIFO of R requests. A request reads one stripe, the least
+data that keeps every channel busy. The FIFO's free room is the slot's credits: its scan spends one
+to request a stripe, and gets it back when the program has consumed that stripe. A slow program
+therefore asks seldom, and its FIFO cannot overflow. The slots that have asked are served round-
+robin, so bandwidth that one leaves goes to the others. The shares are max-min fair, although no
+program's rate is known.
 """
 
 from collections import deque

@@ -1,4 +1,4 @@
-"""Collectives and kernels as the rounds of a pipeline that loops over many GPUs."""
+"""`Exchange`: builds a multi-GPU pipeline from alternating rounds of kernels and collectives."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Moves buffers between devices along a plan (thesis 4.6.2), on any back end."""
+"""Carries out a transfer plan on real buffers, in numpy or on CUDA devices (thesis 4.6.2)."""
 
 from weakref import WeakKeyDictionary
 

@@ -1,4 +1,7 @@
-"""Seeded reads with their truth. A plain model for tests and sweeps, not one of any instrument."""
+"""`simulate_reads`: reproducible reads with known origins, for tests and sweeps.
+
+Its error model is simple, and imitates no particular sequencer.
+"""
 
 from typing import NamedTuple, Unpack
 

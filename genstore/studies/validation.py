@@ -1,4 +1,4 @@
-"""Holding the models to reference figures, row by row."""
+"""`validate`: compares the simulation with a table of runs of MQSim or of real hardware."""
 
 from collections.abc import Iterator, Sequence
 from typing import Unpack

@@ -1,6 +1,7 @@
 """End-to-end tests of the CUDA back end for `selftest`: public functions on four logical GPUs.
 
-These open devices of their own, and take only the back end's name from those that they are given.
+Each function opens its own devices, so a test uses its `devices` argument only to name the back
+end.
 """
 
 import tempfile

@@ -1,4 +1,4 @@
-"""A run's time, step by step."""
+"""Splits a run's time among its rounds or its stages, for `Run.breakdown`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

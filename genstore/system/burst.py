@@ -1,4 +1,7 @@
-"""Runs wired flows in the compiled recurrence, very many pages for each SimPy event."""
+"""The `burst` fidelity: simulates stages in the compiled loop of `recurrence.py`.
+
+One SimPy event then covers very many flash pages, where the `page` fidelity has events for each.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -86,7 +86,7 @@ class SystemConfig:
 
     @property
     def ganged(self) -> SsdConfig:
-        """One `SsdConfig` that is equivalent to all the drives together.
+        """All the drives as one `SsdConfig`, with their channels, DRAM, cores and links summed.
 
         Datasets are striped over the drives as they are over channels, so the drives work in step
         and their channels, memories, cores and links simply add up.

@@ -1,9 +1,10 @@
-"""Finds the assumptions that, alone and within their range, would take a speed-up across 1.
+"""Finds the uncertain parameters that could each turn a speed-up into a slow-down, or back.
 
-It needs hardly any replays. A run's counters say how long each rate kept a part busy, which bounds
-the run's time at another rate: it takes at least as long as that part is then busy, and grows by
-hardly more than that part's busy time does. Within those bounds the time is estimated from the
-busiest part, and only the likeliest close case is replayed.
+Replaying the run at both ends of every parameter's range would be slow. Instead, the run's counters
+say how long each rate kept its component busy, which bounds the run's time at another rate: the run
+takes at least that component's new busy time, and grows by hardly more than that busy time does.
+Within those bounds the time is estimated from the busiest component, and only the likeliest
+borderline case is replayed.
 """
 
 import re

@@ -1,6 +1,7 @@
-"""Compressed datasets: fewer bytes on flash, and a stage that decodes them.
+"""Compressed datasets: fewer bytes on flash, and an added stage that decodes them.
 
-Like overflow, this is worked out as a trace is played, so that it can be replayed and swept.
+Compression is applied to the recorded trace at each simulation, so a replay or a sweep can change
+it without running the kernels again.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence

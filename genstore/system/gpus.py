@@ -1,4 +1,4 @@
-"""The GPUs of a system: their topology from a name or a file, and collectives played on them."""
+"""Reads a GPU topology from a preset, a file or a matrix, and picks each collective's plan."""
 
 import os
 from collections.abc import Sequence

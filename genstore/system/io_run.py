@@ -1,4 +1,4 @@
-"""What ordinary I/O cost on a simulated drive."""
+"""`IoRun`: the throughput, latencies and wear of block I/O on a simulated drive."""
 
 import math
 from dataclasses import asdict

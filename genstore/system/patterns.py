@@ -1,4 +1,4 @@
-"""Synthetic workloads of ordinary I/O."""
+"""Synthetic block I/O workloads like fio's, such as random reads at a fixed queue depth."""
 
 import itertools
 import random

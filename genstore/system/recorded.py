@@ -1,4 +1,4 @@
-"""A block trace as a workload. It is checked in one pass, and read again whenever it is played."""
+"""A block I/O trace file as a workload: checked once, and read again for each simulation."""
 
 import hashlib
 from collections.abc import Iterable, Iterator

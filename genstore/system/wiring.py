@@ -1,4 +1,4 @@
-"""Turns one round of a trace into processes and buffers on a machine."""
+"""Builds the SimPy processes and buffers for one round: the stages that run at the same time."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`filter_reads` and `build_index`."""
+"""`filter_reads` and `build_index`: the entry points of GenStore's two read filters."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing

@@ -25,7 +25,7 @@ _PIECE_KMERS = programs.PIECE_BYTES // KMER.itemsize
 
 
 def intersection_program(database: PathLike) -> Program:
-    """Make MetaStore's intersection into a drive program, from reads to the k-mers in `database`.
+    """Make a drive program that outputs the reads' k-mers found in `database`, as MetaStore does.
 
     Its output is the reads' distinct canonical k-mers that the database has, sorted. Each is two
     little-endian 64-bit words, filled from the top of the first with two bits a base: A, C, G and T

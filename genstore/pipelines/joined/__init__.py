@@ -1,1 +1,1 @@
-"""Two pipelines that no paper has: a system in the drive in front of the GPU classifier."""
+"""Pipelines that put an in-storage filter or profiler in front of the GPU classifier."""

@@ -26,7 +26,7 @@ _COUNT, _COUNTS = (
 
 
 class DriveFit(Result):
-    """The result of `fit_drive`. Print it for the fitted keys, errors and the next measurement.
+    """The result of `fit_drive`. Print it for the fitted keys, errors and what to measure next.
 
     Attributes:
         ssd: The fitted `SsdConfig`, for any job's `ssd=`.
@@ -50,7 +50,7 @@ class DriveFit(Result):
         }
 
     def table(self) -> "pd.DataFrame":
-        """Each measurement with its role, its simulated figures and their errors in percent."""
+        """Each measurement, whether it was fitted to, its simulated figures and their % errors."""
         records = [
             {"id": each.id, "role": "test" if each.is_test else "fit"}
             | each.workload._asdict()

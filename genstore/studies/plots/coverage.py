@@ -16,7 +16,7 @@ _MOST_GENOMES = 30
 def plot_coverage(
     run: Run | ClassifyResult, genomes: list[str] | None = None, *, ax: "Panels | None" = None
 ) -> "Figure":
-    """Each genome's share of covered windows, and beside it where along the genome they lie.
+    """Each genome's breadth of coverage by classified reads, and where along it they lie.
 
     A genome that is present is covered evenly, and a false one in a few places.
 

@@ -1,4 +1,4 @@
-"""A machine's NVLinks, and what its collectives reach."""
+"""Plots of a machine's NVLink topology, and of the throughput of collectives on it."""
 
 import math
 from collections.abc import Sequence

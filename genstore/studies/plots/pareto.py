@@ -22,7 +22,7 @@ def plot_pareto(
     *,
     ax: "Axes | None" = None,
 ) -> "Figure":
-    """Every point in grey, and the Pareto front in colour, with a legend of its designs.
+    """A sweep's points in grey, and its Pareto front in colour, with a legend of those designs.
 
     Designs whose figures agree to three digits count as one. Up to 14 of them are numbered.
 

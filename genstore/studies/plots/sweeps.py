@@ -26,7 +26,7 @@ def plot_sweep(
     row: str | None = None,
     ax: "Panels | None" = None,
 ) -> "Figure":
-    """One figure against one key, with a series for each setting of the other keys that vary.
+    """Plot a sweep's `value` against one key, with a series for each setting of the others.
 
     Numbers and sizes on the x axis give lines, and names give bars. Past 12 series there are always
     lines, whose colour shows one key and whose marker shows the others.
@@ -93,7 +93,7 @@ def plot_heat_map(
     row: str | None = None,
     ax: "Panels | None" = None,
 ) -> "Figure":
-    """One figure over two keys, as coloured cells. A point that failed has a cross.
+    """Plot a sweep's `value` over two keys, as coloured cells. A failed point has a cross.
 
     Args:
         table: From `sweep`, or some of its rows.

@@ -18,7 +18,7 @@ _LEAST_EFFECT = 1.005
 def plot_sensitivity(
     study: Run | pd.DataFrame, value: str = "speed_up", top: int = 10, ax: "Axes | None" = None
 ) -> "Figure":
-    """A tornado plot: how far a figure moves as each assumption goes to the ends of its range.
+    """A tornado plot of `sensitivity`: how far `value` moves over each parameter's range.
 
     Bars start at the run's own figure, and end at the value that the assumption then has. The grey
     band holds 90% of the replays in which all assumptions were drawn at once.

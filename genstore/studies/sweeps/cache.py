@@ -1,4 +1,4 @@
-"""Finished points and kernel runs on disk, under the digest of all that they depend on."""
+"""The disk cache of a sweep's finished points and kernel runs, keyed by a hash of their inputs."""
 
 import dataclasses
 import json

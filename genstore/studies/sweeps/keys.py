@@ -1,4 +1,4 @@
-"""A sweep's keys and their values, as numbers and as words. A key's name ends in its unit."""
+"""Parses and formats the values of a sweep's keys, by the unit that ends each key's name."""
 
 import numbers
 

@@ -14,7 +14,7 @@ APPLICATIONS = {
 
 
 def application(name: str, **shape: Any) -> Application:
-    r"""Get one of the INSIDER paper's seven applications, to `generate` its data and `run` it.
+    r"""One of INSIDER's seven applications, such as "grep", to `generate` data for and `run`.
 
     It has a drive program, and the part of the job that stays on the host. `help()` on it describes
     its records and parameters.

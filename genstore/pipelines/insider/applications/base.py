@@ -1,4 +1,4 @@
-"""What the applications have in common."""
+"""The base of INSIDER's applications: a drive program, a host part and a data generator."""
 
 import abc
 from collections.abc import Callable, Iterator
