@@ -1,10 +1,14 @@
-"""Tells from their names whether the reads of one file are interleaved pairs."""
+"""Tells from their names whether reads are mates: within one file, or in two that are pooled."""
 
+import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from genstore.io.fastx import FastxReader
+from genstore.io.paths import PathLike, is_file
 from genstore.kernels.arrays import Flags
 from genstore.kernels.formats import names
 from genstore.kernels.formats.fastx import Records
@@ -21,6 +25,7 @@ _SPOT = re.compile(r"[DES]RR\d+\.\d+")
 # Marks that only mates have. Contigs, genes and isoforms are also numbered with _1 or .1.
 _TELLING = re.compile(rf".*/\d|.*R\d|{_SPOT.pattern}\.\d")
 _MOSTLY = 0.75
+_FIRST_IN_FILE_NAME = re.compile(r"(?<=[._R])1(?=[._][^/]*$)")
 
 
 class Pairing(NamedTuple):
@@ -60,6 +65,19 @@ def first_pair(records: Records) -> int | None:
                 found := pairing(records.select(slice(start, looked + 2))).first_paired
             ) is not None:
                 return start + found
+    return None
+
+
+def pooled_mates(paths: Sequence[PathLike]) -> tuple[str, str] | None:
+    """Two files such as x_R1.fq and x_R2.fq, whose first reads are named as mates too."""
+    files = dict.fromkeys(map(os.fspath, filter(is_file, paths)))
+    for one in files:
+        for mark in _FIRST_IN_FILE_NAME.finditer(one):
+            if (two := f"{one[: mark.start()]}2{one[mark.end() :]}") in files:
+                with FastxReader(one) as first, FastxReader(two) as second:
+                    fits = names.are_mates(first.peek(WINDOW), second.peek(WINDOW))
+                if len(fits) and fits.all():
+                    return one, two
     return None
 
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
-from genstore.errors import ConfigError, InputError
+from genstore.errors import ConfigError, InputError, warn
 from genstore.io.ahead import Threads
 from genstore.io.fastx import BATCH_BYTES, FastxReader
 from genstore.io.output import Outputs
-from genstore.io.pairing import WINDOW, first_pair, pairing
+from genstore.io.pairing import WINDOW, first_pair, pairing, pooled_mates
 from genstore.io.paths import PathLike, display_name, is_file
 from genstore.io.pipes import read_ahead
 from genstore.io.progress import progress_bar
@@ -32,6 +32,10 @@ _LEAST_RATIO = 1.05  # a last line gets an end
 _HINT = (
     "; give pairs and single reads apart, or take every read singly with --no-interleaved "
     "(interleaved=False)"
+)
+_POOLED = (
+    "a list or a comma pools files as single reads. To keep pairs together, give the second as an "
+    "argument of its own (reads2); to pool them without this warning, give --no-interleaved"
 )
 
 
@@ -82,6 +86,8 @@ class Sample:
             self._batches = self._read()
             opening.callback(self._batches.close)
             self._next = next(self._batches, None)
+            if self.mates == 1 and interleaved is None and (pair := pooled_mates(self.paths)):
+                warn(f"{' and '.join(pair)} look like mates, but {_POOLED}")
             self._files = opening.pop_all()
 
     def __enter__(self) -> Self:

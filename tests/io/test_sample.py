@@ -1,9 +1,11 @@
 import os
 import threading
+from contextlib import nullcontext
 
 import pytest
 
 from genstore import GenstoreError, InputError
+from genstore.errors import GenstoreWarning
 from genstore.io import fastx, sample
 from genstore.io.sample import Sample, TwoPasses
 from tests.helpers import fastq, write_fasta, write_fastq
@@ -111,3 +113,24 @@ def test_one_program_may_fill_both_mates_pipes_in_turn(tmp_path, monkeypatch):
 
     threading.Thread(target=produce, daemon=True).start()
     assert names(*pipes) == [(str(i), str(i)) for i in range(5000)]
+
+
+@pytest.mark.parametrize(
+    ("files", "reads", "warns"),
+    [
+        (["a_R1_001.fa", "a_R2_001.fa"], ["r 1:N:0", "r 2:N:0"], True),
+        (["SRR1_1.fa", "SRR1_2.fa"], ["SRR1.1", "SRR1.1"], True),
+        (["a.2.fa", "a.1.fa"], ["read/2", "read/1"], True),
+        (["run_1.fa", "run_2.fa"], ["one", "another"], False),
+        (["simulated1.fa", "simulated2.fa"], ["r0", "r0"], False),
+    ],
+)
+def test_mates_that_are_pooled_as_single_reads_are_pointed_out(tmp_path, files, reads, warns):
+    paths = [tmp_path / name for name in files]
+    for path, name in zip(paths, reads, strict=True):
+        path.write_text(f">{name}\nACGT\n")
+    expected = pytest.warns(GenstoreWarning, match="look like mates") if warns else nullcontext()
+    with expected, Sample(paths) as sample:
+        assert [len(batch) for batch in sample.batches()] == [1, 1]
+    with Sample(paths, interleaved=False) as sample:
+        assert sample.mates == 1
