@@ -55,3 +55,24 @@ def test_the_tutorials_filter_takes_twenty_lines_and_is_right(tmp_path, monkeypa
     kept = [r for r in records if sum(10 ** ((33 - q) / 10) for q in r[3].strip()) <= 1]
     assert 0 < len(kept) < len(records)
     assert Path("accurate.fq").read_bytes() == b"".join(map(b"".join, kept))
+
+
+def in_drive(kernel, reads="pacbio_reads.fq.gz"):
+    unit = gs.Unit("qsum", "channel", rates={"base": 1e9, "reads": 1e6})
+    stage = gs.Stage("quality", kernel, [gs.Dataset.from_reads(gs.example(reads))], units=[unit])
+    return gs.Pipeline("quality", [stage]).run()
+
+
+@pytest.mark.parametrize("reads", ["pacbio_reads.fq.gz", "bee_reads.fq.gz"])
+def test_reads_that_leave_the_drive_with_no_size_give_one_warning(reads):
+    with pytest.warns(gs.GenstoreWarning, match="'quality' returns reads but no bytes_out") as seen:
+        assert in_drive(lambda batch: (batch, gs.Work()), reads).link_bytes == 0
+    assert len(seen) == 1
+    in_drive(lambda batch: (batch[:0], gs.Work()), reads)
+
+
+def test_a_missing_rate_is_told_beside_those_that_the_unit_has():
+    with pytest.raises(
+        gs.ConfigError, match="no rate in qsum; there are rates for 'base', 'reads'"
+    ):
+        in_drive(lambda batch: (None, gs.Work(ops={"bases": 1})))

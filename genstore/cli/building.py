@@ -28,8 +28,12 @@ def add_build(command: argparse.ArgumentParser) -> None:
 
 
 def add_taxonomy(add: Any, required: bool = False) -> None:
-    add("--taxonomy DIR", "NCBI's dump, or GTDB's lineages", required=required)
-    add("--taxids TABLE", "a table of file or sequence names and their taxids")
+    add(
+        "--taxonomy TABLE|DIR",
+        "a table of genomes and lineages (yours or GTDB's), or NCBI's dump",
+        required=required,
+    )
+    add("--taxids TABLE", "a table of file or sequence names and their taxids, for NCBI's dump")
 
 
 def add_sketching(add: Any) -> None:

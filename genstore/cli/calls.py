@@ -78,7 +78,9 @@ def add_score(command: argparse.ArgumentParser) -> None:
     add = adder(command)
     add("calls CALLS", "from `genstore classify` or Kraken")
     add("truth TRUTH", "a table of each read's name and true taxid")
-    add("--taxonomy DIR", "as for `genstore build`; it must have the true taxa", required=True)
+    add(
+        "--taxonomy TABLE|DIR", "as for `genstore build`; it must have the true taxa", required=True
+    )
     add("--database DB", "count only reads of this database's taxa for sensitivity")
 
 

@@ -44,7 +44,7 @@ def add_sample(command: argparse.ArgumentParser, sheet: bool = False) -> None:
     add = adder(command)
     add(
         "reads READS",
-        "FASTA, FASTQ, unaligned BAM or CRAM; A,B for several files; - for standard input",
+        "FASTA, FASTQ, unaligned BAM or CRAM; A,B pools several files; - for standard input",
         **{"nargs": "?", "default": None} if sheet else {},
     )
     add("reads2 READS2", "the second mates", nargs="?", default=None)
@@ -89,7 +89,8 @@ def add_system(command: argparse.ArgumentParser) -> None:
         dest="settings",
         **PAIRS,
     )
-    add("--host NAME|FILE.toml", "minimap2 (default), gencache, darwin, topsort, sieve, or a file")
+    hosts = "minimap2 (default), minimap2-paper, gencache, darwin, topsort, sieve, insider"
+    add("--host NAME|FILE.toml", f"the computer: {hosts}, or a file")
     add(
         "--placement WHERE",
         "where the work runs: storage (accelerators in the drive, the default), cores (the "
@@ -100,7 +101,7 @@ def add_system(command: argparse.ArgumentParser) -> None:
 
 def add_limits(command: argparse.ArgumentParser) -> None:
     add = adder(command, "the real machine")
-    add("--threads N", "threads for the kernels (default: all cores, up to 8)")
+    add("--threads N", "threads for the kernels (default: all cores, up to 16)")
     add("--memory SIZE", "a limit such as 4GB, past which sorting spills to TMPDIR")
     add(
         "--progress",

@@ -7,6 +7,9 @@ from genstore.cli.commands import Options, simulate
 from genstore.cli.options import add_sample, add_simulating, adder
 from genstore.errors import ConfigError
 
+_OUTPUTS = {"out", "table", "candidates", "matrix", "kreport", "krona"}
+_PRINTED = ["sample", "taxid", "species", "identity", "depth", "reads", "abundance"]
+
 
 def add_profile(command: argparse.ArgumentParser) -> None:
     add = adder(command)
@@ -24,7 +27,7 @@ def add_profile(command: argparse.ArgumentParser) -> None:
         "--abundance map|stats",
         "map aligns every read, and stats a weighted subsample (default: stats; paper: map)",
     )
-    add("-o --out OUT", "a CAMI profile; - is standard output")
+    add("-o --out OUT", "a CAMI profile; - is standard output (default: print the species)")
     add("--table CSV", "a row for each species, with the evidence")
     add("--candidates CSV", "a row for each genome with a hit, and why it was or was not called")
     add("--matrix CSV", "the abundance of each species in each sample")
@@ -49,8 +52,6 @@ def profile(options: Options) -> None:
         raise ConfigError(
             "give either READS, or --samples SHEET, or --sample NAME READS [READS2] for each sample"
         )
-    if not options.keys() & {"out", "table", "candidates", "matrix", "kreport", "krona"}:
-        raise ConfigError("name an output, such as -o PROFILE or --table CSV")
     if samples:
         if any(len(sample) not in (2, 3) for sample in samples):
             raise ConfigError("--sample takes a name, a file of reads, and perhaps their mates")
@@ -58,7 +59,9 @@ def profile(options: Options) -> None:
         options["reads2"] = {name: mates[0] for name, _, *mates in samples if mates}
         if len(options["reads"]) < len(samples):
             raise ConfigError("two samples have the same name")
-    simulate(genstore.profile, options)
+    run = simulate(genstore.profile, options)
+    if not options.keys() & _OUTPUTS and len(species := run.result.species):
+        print(species[_PRINTED].to_string(index=False, float_format="{:.4f}".format), flush=True)
 
 
 def add_score(command: argparse.ArgumentParser) -> None:

@@ -28,6 +28,10 @@ from genstore.kernels.sequences import sampling
 from genstore.kernels.sequences.bases import Sequences
 
 COLUMNS = ("genome", "source", "sequences", "bases", "taxid", "taxon", "rank", "found_by")
+_NEEDS_TAXIDS = (
+    "NCBI's dump does not tell which genome is which taxon: --taxids names a table of genomes and "
+    "their taxids"
+)
 _OFFENDERS_SHOWN = 20
 # What a contig's name says of its assembly: a WGS accession's prefix, the words before a contig's
 # number, or a numbered name before another number, as in `mag7_12`.
@@ -166,7 +170,7 @@ class Survey:
             source = open_taxonomy(self._taxonomy, wanted)
             if isinstance(source, LineageTable):
                 return source, source.entries, [str(table) for table in source.tables]
-            return source, [], ["--taxids names a table of them"]
+            return source, [], [_NEEDS_TAXIDS]
         if ".jsonl" in Path(self._taxids).name.lower():
             entries, notes = [e for e in assembly_report(self._taxids) if wanted(e.name)], []
         else:

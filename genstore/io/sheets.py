@@ -14,6 +14,7 @@ from genstore.io.sample import Files, Sample, listed
 from genstore.io.table import DELIMITERS, Row, Sheet, as_csv, column_names, split
 
 Samples = Files | Mapping[str, Files]
+Listing = PathLike | Mapping[str, Files]  # a sheet, or what it would say
 MatrixRow = tuple[Any, ...]  # a taxid or None, a name, and a value for each sample
 
 _SIDE = (
@@ -146,10 +147,14 @@ def _look_at(reads: Files, reads2: Files | None = None) -> None:
 
 
 def named_samples(
-    reads: Samples | None, reads2: Samples | None, sheet: PathLike | None
+    reads: Samples | None, reads2: Samples | None, sheet: Listing | None
 ) -> Mapping[str, tuple[Files, Files | None]]:
     """Each sample's files, from a job's `reads`, `reads2` and `samples`."""
+    if isinstance(sheet, Mapping) and reads is None:
+        reads, sheet = sheet, None
     if sheet is not None and reads is None and reads2 is None:
+        if not isinstance(sheet, str | os.PathLike):
+            raise ConfigError(f"samples is a sheet's path or maps names to files, not {sheet!r}")
         return read_sheet(sheet)
     if sheet is not None or reads is None:
         raise ConfigError("give either reads or a sheet of samples")

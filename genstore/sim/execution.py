@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakSet
 
 from genstore import quantities
-from genstore.errors import ConfigError, choose
+from genstore.errors import ConfigError, choose, warn
 from genstore.sim.collective import Collective
 from genstore.sim.graph import Scanned, Stage, Store, sources, upstream_first
 from genstore.sim.trace import Node, WorkLog
@@ -22,6 +22,7 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # such as 
 
 _FRAMES_PER_STAGE = 8
 _used: WeakSet[Scanned | Stage] = WeakSet()
+_warned: WeakSet[Stage] = WeakSet()
 
 
 class Execution:
@@ -185,8 +186,19 @@ def _charged(stage: Stage, returned: object, bytes_in: tuple[int, ...]) -> tuple
         ):
             raise ConfigError(f"store {stage.name!r} only writes: compute in a stage before it")
         case (result, Work() as work):
+            if stage.units and not work.bytes_out and stage not in _warned and _has_reads(result):
+                _warned.add(stage)
+                warn(
+                    f"stage {stage.name!r} returns reads but no bytes_out, so moving them costs "
+                    "nothing: give Work(bytes_out=reads.nbytes)"
+                )
             return result, [replace(work, bytes_in=bytes_in)]
     raise ConfigError(f"the kernel of stage {stage.name!r} must give (result, Work)")
+
+
+def _has_reads(result: Any) -> bool:
+    """Whether it is `Reads` or `Pairs` with any in it. Importing those would load numba."""
+    return isinstance(getattr(result, "mates", None), tuple) and getattr(result, "nbytes", 0) > 0
 
 
 def _logged(results: Results, logs: list[WorkLog]) -> Batches:

@@ -120,7 +120,11 @@ class Machine:
                 if count and op not in owners and op not in free:
                     table = "host_rates" if spot.gpu is None else "gpu_rates"
                     lacking = " or ".join(u.name for u in spot.units) or f"the pipeline's {table}"
-                    raise ConfigError(f"stage {stage!r} counts {op!r}: no rate in {lacking}")
+                    known = ", ".join(map(repr, sorted(owners))) or "nothing"
+                    raise ConfigError(
+                        f"stage {stage!r} counts {op!r}: no rate in {lacking}; "
+                        f"there are rates for {known}"
+                    )
             seconds = 0.0
             for op, count in work.ops.items():
                 if count and owners.get(op) is station:

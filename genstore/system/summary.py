@@ -16,6 +16,19 @@ from genstore.system.record import Record
 from genstore.system.simulation import Cost
 
 _SLIGHT = 0.005  # of the job: a setup that changes no printed figure
+# The papers' names for their variants, which mean nothing to a reader who has not met them.
+_GLOSSES = {
+    "sw-filter": "the filter in software",
+    "ideal-osf": "a free filter outside the SSD",
+    "ideal-isf": "a free filter inside the SSD",
+    "ms": "MetaStore",
+    "ms-nol": "MetaStore, with no overlap of sorting and scanning",
+    "ms-nidx": "MetaStore, with no stored seed indexes",
+    "ms-pipe": "MetaStore's pipeline in software",
+    "a-opt": "Metalign",
+    "a-opt+kss": "Metalign, with K-mer Sketch Streaming",
+    "p-opt": "Kraken2",
+}
 
 
 class Summary(NamedTuple):
@@ -55,9 +68,9 @@ def summarise(
     if base is not None:
         gain = speed_up(base, cost)
         verdict = "" if gain >= 1 else ", so this run does not pay on this input"
-        figures["host alone"] = f"{show(base.seconds, 's')}; speed-up {gain:.2f}x{verdict}"
+        figures["baseline"] = f"{show(base.seconds, 's')}; {_gain(gain)}{verdict}"
         figures |= _first_use(cost, base, setups) | _doubts(record, cost, base)
-        link += f" (host alone: {show(base.link_bytes, 'B')})"
+        link += f" (baseline: {show(base.link_bytes, 'B')})"
     figures |= {
         "bottleneck": f"{busiest.name}, {cost.utilisation(busiest):.0%} busy",
         "read from flash": show(cost.flash_bytes, "B"),
@@ -84,15 +97,24 @@ def summarise(
         sections[f"Simulated on {system}"] = figures
     if trace.gpus and len(steps := breakdown.by_round(trace, cost)) > 1:
         sections["By step"] = {step: show(seconds, "s") for step, seconds in steps.items()}
-    sections["Variants, likewise"] = {name: _timed(each, base) for name, each in variants.items()}
+    sections["Variants, likewise"] = {
+        name: _timed(each, base) + (f" ({_GLOSSES[name]})" if name in _GLOSSES else "")
+        for name, each in variants.items()
+    }
     return Summary(trace.name, {heading: rows for heading, rows in sections.items() if rows})
+
+
+def _gain(factor: float) -> str:
+    """A loss must not round to 1.00x beside the words that say it does not pay."""
+    text = f"{factor:.2f}x"
+    return f"speed-up {'just under 1x' if factor < 1 and text == '1.00x' else text}"
 
 
 def _first_use(cost: Cost, base: Cost, setups: tuple[float, float]) -> dict[str, str]:
     first, theirs = cost.seconds + setups[0], base.seconds + setups[1]
     if setups[0] <= _SLIGHT * cost.seconds:
         return {}
-    text = f"{show(first, 's')} with setup; speed-up {theirs / first:.2f}x"
+    text = f"{show(first, 's')} with setup; {_gain(theirs / first)}"
     if (uses := break_even_uses(cost, base, setups[0] - setups[1])) and uses > 1:
         text += f"; it pays after {uses:,} uses of the same data"
     return {"first use": text}

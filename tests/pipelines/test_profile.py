@@ -255,6 +255,22 @@ def test_samples_share_one_pass_and_get_the_answers_they_get_alone(folder):
     assert saved >= together.sizes["database"]
 
 
+def test_samples_may_be_a_mapping_and_the_summary_names_their_species(folder):
+    files = {name: folder / f"{name}.fq" for name in "ab"}
+    run = gs.profile(folder / "db", samples=files)
+    assert set(run.result.species["sample"]) == set(files)
+    assert all(name in str(run) for name in [*run.result.species.species, "Kraken2"])
+    with pytest.raises(gs.ConfigError, match="a sheet's path or maps names to files"):
+        gs.profile(folder / "db", samples=list(files.values()))
+
+
+def test_the_command_prints_the_species_if_no_output_is_named(folder, capsys):
+    assert main(["profile", str(folder / "db"), str(folder / "a.fq")]) == 0
+    header, *rows = capsys.readouterr().out.splitlines()
+    assert "abundance" in header
+    assert str(HOST) in [row.split()[1] for row in rows]
+
+
 def test_the_command_writes_every_format(folder, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     samples = [x for name in "ab" for x in ("--sample", name, str(folder / f"{name}.fq"))]

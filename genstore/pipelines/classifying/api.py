@@ -11,7 +11,7 @@ from genstore.io.genomes import Survey
 from genstore.io.paths import PathLike, display_name
 from genstore.io.reports import cami_sample_ids
 from genstore.io.sample import Files, Sample, listed
-from genstore.io.sheets import Samples, matrix_csv, named_samples
+from genstore.io.sheets import Listing, Samples, matrix_csv, named_samples
 from genstore.jobs import Job, Pipeline, Usual, as_executor, job
 from genstore.kernels.hashing.bucket_table import LAYOUTS, MAX_BUCKET, TableShape
 from genstore.pipelines.classifying.chain import GpuChain, Reports
@@ -32,7 +32,7 @@ def classify(
     reads: Samples | None = None,
     reads2: Samples | None = None,
     *,
-    samples: PathLike | None = None,
+    samples: Listing | None = None,
     out: PathLike | None = None,
     kreport: PathLike | None = None,
     cami: PathLike | None = None,
@@ -69,7 +69,8 @@ def classify(
         database: A file from `build_database`; or, with `taxonomy`, genomes to build on the fly.
         reads: One sample's file or files; or a mapping from the names of samples to theirs.
         reads2: The second mates, likewise. A mapping may leave out the samples that have none.
-        samples: In place of those, a sample sheet such as nf-core's or a QIIME 2 manifest.
+        samples: In place of those, a sample sheet such as nf-core's or a QIIME 2 manifest. A
+            mapping here stands for `reads`.
         out: A line for each read or pair, in input order, starting with Kraken's four columns.
         kreport: A Kraken report.
         cami: A CAMI profile, with every sample in it.

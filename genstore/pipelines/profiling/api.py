@@ -7,7 +7,7 @@ from typing import Unpack
 from genstore.errors import choose
 from genstore.io.paths import PathLike
 from genstore.io.sample import Sample
-from genstore.io.sheets import Samples, named_samples
+from genstore.io.sheets import Listing, Samples, named_samples
 from genstore.jobs import Job, Pipeline, Usual, job
 from genstore.pipelines.profiling import graphs, presets
 from genstore.pipelines.profiling.profiler import Profiler, rule_of
@@ -21,7 +21,7 @@ def profile(
     reads: Samples | None = None,
     reads2: Samples | None = None,
     *,
-    samples: PathLike | None = None,
+    samples: Listing | None = None,
     abundance: str | None = None,
     out: PathLike | None = None,
     table: PathLike | None = None,
@@ -45,7 +45,8 @@ def profile(
         reads: One sample's file or files; or a mapping from the names of several samples to
             theirs. All samples share one pass over the database.
         reads2: The second mates, likewise. A mapping may leave out the samples that have none.
-        samples: In place of those, a sample sheet such as nf-core's or a QIIME 2 manifest.
+        samples: In place of those, a sample sheet such as nf-core's or a QIIME 2 manifest. A
+            mapping here stands for `reads`.
         abundance: "stats" aligns a weighted subsample of a large sample's reads, and "map" aligns
             all. By default it is "stats", or "map" with the preset "paper".
         out: Where to write a CAMI profile, with every sample in it.

@@ -235,6 +235,13 @@ class ProfileResult(Result):
             for rank, row in zip(range(1, _SPECIES_SHOWN + 1), self._species_rows(), strict=False):
                 share = row[_SPECIES.index("abundance")]
                 facts[f"{rank:>4}"] = f"{share:7.2%}  {reports.one_cell(row[2])}"
+        else:
+            for rank, (_, name, *shares) in enumerate(
+                self._matrix("abundance")[:_SPECIES_SHOWN], 1
+            ):
+                where = f"in {np.count_nonzero(shares)} of {len(samples)} samples"
+                mean = f"{np.mean(shares):7.2%} on average"
+                facts[f"{rank:>4}"] = f"{mean}  {reports.one_cell(name)}, {where}"
         if relatives:
             facts[RELATIVES] = f"{len(relatives):,}"
         for rank, call in enumerate(relatives[: _RELATIVES_SHOWN * (len(samples) == 1)], start=1):

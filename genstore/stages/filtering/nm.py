@@ -90,14 +90,15 @@ class NmResult(FilterResult):
 
     def facts(self) -> dict[str, str]:
         chosen = {"preset": f"{self.preset}, {self._origin}"} if self._origin else {}
+        unit = ("pair" if self._paired else "read") + "s" * (self.outgrown != 1)
+        short = f"too small for {self.outgrown:,} {unit}, which does not affect the result"
         return super().facts() | {
             **chosen,
             "k-mer index": f"{show(self.index_bytes, 'B')} of DRAM",
-            "location buffer": f"needs {self.location_buffer_entries:,} entries "
-            f"(published: {presets.PAPER_BYPASS_SEEDS})",
-            "chaining buffer": f"needs {self.chaining_buffer_entries:,} entries "
-            f"(published: {presets.PAPER_LOOK_BACK})",
-            "outgrew a buffer": f"{self.outgrown:,}",
+            "buffers needed": f"{self.location_buffer_entries:,} entries for seed locations, "
+            f"{self.chaining_buffer_entries:,} for chaining",
+            "paper's buffers": f"{presets.PAPER_BYPASS_SEEDS} and {presets.PAPER_LOOK_BACK} "
+            f"entries: {short if self.outgrown else 'enough'}",
         }
 
 

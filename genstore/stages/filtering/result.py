@@ -11,6 +11,14 @@ from genstore.kernels.arrays import Bytes, Flags
 from genstore.system.result import Result
 
 _COUNTING_BLOCK = 2**20
+# How the summary words the `reasons` that are unclear alone.
+_IN_WORDS = {
+    "few seeds": "unmatched (too few seeds)",
+    "no chain": "unmatched (seeds form no chain)",
+    "chain": "matching (seeds form a chain)",
+    "many seeds": "matching (many seeds, left unchained)",
+    "work cap": "matching (too costly to chain)",
+}
 
 
 class FilterResult(Result):
@@ -68,7 +76,7 @@ class FilterResult(Result):
         return {"total": self.total, "kept": int(np.count_nonzero(self.kept))}
 
     def facts(self) -> dict[str, str]:
-        tallies = [(n, label) for label, n in self.counts.items()]
+        tallies = [(n, _IN_WORDS.get(label, label)) for label, n in self.counts.items()]
         sides = [tallies[: self._first_match], tallies[self._first_match :]]
         facts = {"pairs" if self._paired else "reads": f"{self.total:,}"}
         for name, side in [("kept", self._keeps_matching), ("dropped", not self._keeps_matching)]:

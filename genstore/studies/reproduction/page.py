@@ -52,12 +52,17 @@ def _figures(row: dict[str, Any]) -> list[str]:
     allowed = "" if row["verdict"] == "open" else f"{row['tolerance_pct']:g}%"
     return [
         f"{row['published']:,.10g}",
-        number(row["simulated"]),
+        _simulated(row["simulated"]),
         f"{row['error_pct']:+z.1f}%",
         "arithmetic" if row["arithmetic"] else row["kind"],
         allowed + ", missed" * (row["verdict"] == "outside"),
         "" if math.isnan(other := row[_OTHER]) else f"{other:+z.1f}%",
     ]
+
+
+def _simulated(value: float) -> str:
+    """With no exponent, as the published figure beside it has none."""
+    return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 1e7 else number(value)
 
 
 def _tally(card: "pd.DataFrame") -> str:

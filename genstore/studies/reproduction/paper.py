@@ -47,8 +47,15 @@ class Fit:
     unit: str = ""
 
     def __str__(self) -> str:
-        value = self.value if isinstance(self.value, str) else f"{self.value:.3g}"
+        value = self.value if isinstance(self.value, str) else _in_words(self.value)
         return f"{self.parameter} = {value} {self.unit}".strip()
+
+
+def _in_words(value: float) -> str:
+    for size, name in ((1e9, "billion"), (1e6, "million")):
+        if value >= size:
+            return f"{value / size:.3g} {name}"
+    return f"{float(f'{value:.3g}'):,.10g}"
 
 
 @dataclass(frozen=True)
