@@ -6,6 +6,7 @@ from pathlib import Path
 
 from latex2mathml.converter import convert
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 from pygments.formatters import HtmlFormatter
 
 ROOT = Path(__file__).parent.parent
@@ -13,6 +14,7 @@ OUTSIDE_DOCS = [
     *("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "CITATION.cff", "data/README.md"),
     *("notebooks/README.md", "notebooks/*.ipynb", "notebooks/*.py"),
 ]
+_API_ENTRY = re.compile(r"^( *)- `\.?(\w+)(?:\(.*?\))?`(?!,)", re.MULTILINE)
 _EQUATION = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
@@ -28,6 +30,20 @@ def on_files(files: Files, config) -> Files:
     colours = HtmlFormatter(style="friendly").get_style_defs(".highlight pre")
     files.append(File.generated(config, "highlight.css", content=colours))
     return files
+
+
+def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
+    """Give each entry of the API an anchor, such as `#filter_reads` or `#Run.replay`."""
+    if page.file.src_uri != "docs/reference/api.md":
+        return markdown
+    names: list[str] = []
+
+    def anchored(entry: re.Match) -> str:
+        names[len(entry[1]) // 4 :] = [entry[2]]
+        name, code = ".".join(names), entry[0].lstrip(" -")
+        return f'{entry[1]}- <a class="entry" id="{name}" href="#{name}">{code}</a>'
+
+    return _API_ENTRY.sub(anchored, markdown)
 
 
 def on_page_content(content: str, **_: object) -> str:
