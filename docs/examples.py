@@ -4,6 +4,7 @@ A page's fenced blocks run in order, in one folder and one namespace:
 
 - A `python` block is executed.
 - Each line of an `sh` or unmarked block is a `genstore` command, unless `EXEMPT` matches it.
+  It may name a bundled file as `"$(genstore example NAME)"`.
 - A block with a `title="NAME"` is saved under that name, for later examples to read.
 - A `text` block right after an example shows what that example printed.
 """
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from genstore import cli
+from genstore import cli, example
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -33,7 +34,9 @@ BLOCK = re.compile(
     r"(?:\n```text\n(?P<output>.*?)^```\n)?",
     re.DOTALL | re.MULTILINE,
 )
-_WALL_TIME = re.compile(r"^ *Measured here: .*\n", re.MULTILINE)  # differs on every run
+_BUNDLED = re.compile(r"\$\(genstore example (\S+?)\)")
+# These lines differ from run to run.
+_VARYING = re.compile(r"^ *(Measured here:|genstore is compiling) .*\n", re.MULTILINE)
 
 
 def commands(block: str) -> list[str]:
@@ -47,7 +50,6 @@ def plots(page: Path) -> list[Path]:
 
 def run(page: Path, folder: Path) -> str:
     """Run the page's examples in an empty `folder`, and return its text with their output."""
-    (folder / "data").symlink_to(ROOT / "data")  # commands are written for the root of a clone
     names = {"__name__": "example"}
 
     def with_output(block: re.Match) -> str:
@@ -61,7 +63,7 @@ def run(page: Path, folder: Path) -> str:
                     _run_command(line, printed)
         if block["output"] is None:
             return block[0]
-        lines = _WALL_TIME.sub("", printed.getvalue()).splitlines()
+        lines = _VARYING.sub("", printed.getvalue()).splitlines()
         shown = "".join(f"{line.rstrip()}\n" for line in lines)
         return f"{block[0][: block.start('output') - block.start()]}{shown}```\n"
 
@@ -75,7 +77,9 @@ def _run_command(line: str, printed: io.StringIO) -> None:
     """In this process, which saves loading the kernels again for every command."""
     if EXEMPT.match(line):
         return
-    program, *arguments = shlex.split(line, comments=True)
+    program, *arguments = shlex.split(
+        _BUNDLED.sub(lambda name: str(example(name[1])), line), comments=True
+    )
     if program != "genstore":
         raise ValueError(f"neither a genstore command nor exempt: {line}")
     with contextlib.redirect_stderr(printed):

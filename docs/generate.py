@@ -15,6 +15,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import genstore as gs
@@ -79,7 +80,8 @@ OPERATIONS = """\
 ## Operations
 
 A rate's key ends in the name of what it counts, as in `host.rates.probes`. `run.assumptions` lists
-the rates that a run used. The filters, the mapper, the profiler and the classifier count these:
+the rates that a run used. A mapper seeds and then aligns, so with equal rates for both, as
+`gencache` has, it maps at half that rate. The genomics systems count these:
 """
 # Each with its presets.
 CONFIGS = {
@@ -112,7 +114,8 @@ HEADINGS = {
     "Studies": ("",),
 }
 COMMON = {"ssd", "host", "settings", "placement", "threads", "memory", "report", "progress"}
-DESCRIBED = {"kernels", "programs", "stages", "ssd", "testing", "strategies"}  # others list names
+# The members of these modules are described. Other modules list only their names.
+DESCRIBED = {"jobs", "kernels", "programs", "stages", "ssd", "testing", "strategies"}
 MOST_CHARACTERS = 40
 MOST_FIELDS = 20  # a configuration's keys have a page of their own
 
@@ -147,6 +150,8 @@ def _entry(name: str, thing: object, indent: str = "") -> list[str]:
         lines += [f"{inner}- `{each}`: {text}\n" for each, text in constants.items()]
         rest = [each for each in members if each not in told | constants]
         return lines + [f"{inner}- {_listed(rest)}\n"] * bool(rest)
+    if thing in (gs.jobs.Budget, gs.jobs.Workers):  # few need more than to know what they are
+        return lines
     # A base class that is public has an entry of its own.
     own = [c for c in getattr(thing, "__mro__", ()) if c is thing or c is Design]
     for member, value in (item for each in own for item in vars(each).items()):
@@ -165,9 +170,10 @@ def _parameters(thing: object) -> str:
     given = [p for p in given if p.name != "self" and not p.name.startswith("_")]
     if inspect.isclass(thing) and len(given) > MOST_FIELDS:
         return "(**keys)"
-    common = {p.name for p in given} >= {"ssd", "settings"} and "scale" not in {
-        p.name for p in given
-    }
+    names = {p.name for p in given}
+    common = "scale" not in names and (
+        names >= {"ssd", "settings"} or names >= {"threads", "memory", "progress"}
+    )
     shown = [
         p.replace(
             annotation=p.empty, default=_Default(p.default) if p.default is not p.empty else p.empty
@@ -196,19 +202,28 @@ def commands() -> str:
     # A group of options that several commands have is described once, at the end.
     counts = Counter(group for groups in options.values() for group in groups.items() if group[0])
     shared = dict(group for group, count in counts.items() if count > 1)
-    parts = [COMMANDS.rstrip()]
+    parts, first_in = [COMMANDS.rstrip()], {}
     for name, command in subparsers.choices.items():
         parts += [f"## genstore {name}", command.description]
         taken = [title for title, text in options[name].items() if shared.get(title) == text]
         for title, text in options[name].items():
             if title not in taken:
-                parts += [f"{_capitalised(title)}:"] * bool(title) + [text]
+                lines = (_once(line, name, first_in) for line in text.splitlines())
+                parts += [f"{_capitalised(title)}:"] * bool(title) + ["\n".join(lines)]
         if taken:
             links = (f"[{title}](#{title.replace(' ', '-')})" for title in taken)
             parts.append(f"Shared options: {', '.join(links)}.")
     parts.append("## Shared options")
     parts += [f"### {_capitalised(title)}\n\n{text}" for title, text in shared.items()]
     return "\n\n".join(parts) + "\n"
+
+
+def _once(option: str, command: str, first_in: dict[str, str]) -> str:
+    """A long description that an earlier command has becomes a link to that command."""
+    usage, _, text = option.partition(": ")
+    if (first := first_in.setdefault(text, command)) == command or len(text) <= MOST_CHARACTERS:
+        return option
+    return f"{usage}: see [`{first}`](#genstore-{first})"
 
 
 def _options(command: argparse.ArgumentParser) -> dict[str, str]:
@@ -253,6 +268,9 @@ def key_tables() -> str:
             del rows["name"]  # which cannot change
             rows = {name: [key, "the pipeline's", takes] for name, (key, _, takes) in rows.items()}
         meanings = described(config, "Settings", "Attributes")
+        for above, row in reversed(list(pairwise(rows.values()))):
+            if row[3:] and row[3:] == above[3:] and len(row[3].split()) > 3:
+                row[3] = f"{row[3].partition(':')[0]}: as above"
         cells = (
             [f"`{key}`", meanings[name], default, "; ".join(filter(None, notes))]
             for name, (key, default, *notes) in rows.items()
@@ -302,7 +320,9 @@ def _value(key: str, value: object) -> str:
 
 def _with_range(each: Assumption) -> str:
     has_range = each.others and not isinstance(each.value, str)
-    ends = " to ".join(keys.shown(each.key, end) for end in each.row[-2:])
+    low, high = (keys.shown(each.key, end) for end in each.row[-2:])
+    number, _, unit = low.partition(" ")
+    ends = f"{number}\N{EN DASH}{high}" if unit == high.partition(" ")[2] else f"{low} to {high}"
     return _value(each.key, each.value) + f" ({ends})" * bool(has_range)
 
 

@@ -193,7 +193,7 @@ PAPER = Paper(
     has_flash=True,
     fits=[
         Fit("gs-bandwidth-h", "the channels' arbitration, for both papers", SsdConfig.arbitration),
-        Fit("gs-em-hw-h", "GenCache's rate overall (its keys seed and align at twice this each)",
+        Fit("gs-em-hw-h", "GenCache's overall rate (seeding and aligning each run at twice this)",
             hosts.GENCACHE_BASES_PER_S, "bases/s"),
         Fit("gs-nm-hw-m", "the drive's DRAM, in bandwidth", SsdConfig.dram_bytes_per_s, "bytes/s"),
         Fit("gs-nm-hw-m", "its burst", SsdConfig.dram_access_bytes, "bytes"),
