@@ -107,6 +107,6 @@ def _comparison(run: "genstore.Run") -> str:
     formats["speed_up"] = "{:.2f}x".format
     lines = table.drop(columns="note").to_string(formatters=formats, na_rep="-").splitlines()
     if "base" in table.index:
-        lines.append("base is the baseline; host is this run's pipeline on the computer's CPU")
+        lines.append("base is the host alone; host is this run's own pipeline on the host's CPU")
     lines += [f"{placement}: {note}" for placement, note in table["note"].items() if note]
     return "\n    ".join(["  The same work elsewhere, simulated", *lines])

@@ -68,9 +68,9 @@ def summarise(
     if base is not None:
         gain = speed_up(base, cost)
         verdict = "" if gain >= 1 else ", so this run does not pay on this input"
-        figures["baseline"] = f"{show(base.seconds, 's')}; {_gain(gain)}{verdict}"
+        figures["host alone"] = f"{show(base.seconds, 's')}; {_gain(gain)}{verdict}"
         figures |= _first_use(cost, base, setups) | _doubts(record, cost, base)
-        link += f" (baseline: {show(base.link_bytes, 'B')})"
+        link += f" (host alone: {show(base.link_bytes, 'B')})"
     figures |= {
         "bottleneck": f"{busiest.name}, {cost.utilisation(busiest):.0%} busy",
         "read from flash": show(cost.flash_bytes, "B"),

@@ -30,7 +30,7 @@ def test_the_demo_shows_both_filters_on_standard_error(capsys):
     assert status("demo", "--ssd", "SSD-L") == 0
     out, err = capsys.readouterr()
     assert out == ""
-    for text in ["GenStore-EM", "GenStore-NM", "Simulated on ssd-l", "baseline", "external"]:
+    for text in ["GenStore-EM", "GenStore-NM", "Simulated on ssd-l", "host alone", "external"]:
         assert text in err
 
 

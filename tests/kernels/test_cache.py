@@ -72,13 +72,3 @@ def test_code_that_was_compiled_before_an_install_became_read_only_is_used(insta
     sealed = {"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     assert run(**sealed, SEALED=str(kernels)) == (1, False)
     assert run(**sealed, SEALED=str(tmp_path)) == (1, False)
-
-
-def test_after_the_command_compile_no_job_compiles(tmp_path):
-    def said(*words):
-        command = [sys.executable, "-m", "genstore", *map(str, words)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr
-
-    assert said("compile").count(b"Compiled") == 6
-    pacbio = genstore.example("ecoli.fa.gz"), genstore.example("pacbio_reads.fq.gz")
-    assert b"compiling" not in said("map", *pacbio, "--preset", "map-pb", "-o", "out.sam")

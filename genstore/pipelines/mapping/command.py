@@ -112,7 +112,8 @@ class MapperProgram:
         # minimap2 reads its index at random, which goes faster on huge pages. Only glibc listens.
         tunables = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
         arguments = minimap.__name__, self._genome.path, self._preset, mates, threads
-        return Child.of_module("mappy", *arguments, GLIBC_TUNABLES=tunables)
+        # If Python's streams were unbuffered, as containers often ask, then C's would be too.
+        return Child.of_module("mappy", *arguments, GLIBC_TUNABLES=tunables, PYTHONUNBUFFERED="")
 
     def _command(self, words: list[str], reads: str) -> Child:
         if not any("{ref}" in word or "{reads}" in word or word in ("-", _READS) for word in words):
