@@ -20,6 +20,7 @@ from genstore.io.paths import PathLike
 from genstore.sim.activity import Activity, Spans
 from genstore.studies.plots import charts, labels, layout, style
 from genstore.studies.plots.layout import Key
+from genstore.studies.plots.names import proper, title
 from genstore.system.recorder import Recorder
 from genstore.system.run import Run
 
@@ -87,18 +88,18 @@ def plot_timeline(run: Run, intervals: int = 200, *, ax: "Axes | None" = None) -
     place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "size": style.small(axes)}
     for row, heading in headings.items():
         axes.text(0, row - 0.1, heading, va="center", weight="bold", **place)
-    axes.set_yticks(rows, names)
+        axes.text(1.015, row - 0.1, "Busy", va="center", weight="bold", **place)
+    charts.name_rows(axes, rows, names)
     axes.set_ylim(rows[-1] - 0.6, 0.5)
     axes.margins(x=0)
     axes.set_xlabel(labels.with_unit(labels.figure("seconds", run.projected), unit))
-    axes.tick_params(axis="y", length=0)
     if layout.is_ours(axes):
         axes.spines["left"].set_visible(False)
     entries = [*(_SHOWN.values() if stages else [_SHOWN[Activity.WORKING]])]
     entries.append(("busiest hardware", style.PALETTE[1]))
     handles = [Patch(color=colour, linewidth=0) for _, colour in entries]
     key = Key(handles, [labels.sentence(name) for name, _ in entries])
-    return layout.finish([axes], key, run._record.trace.name)
+    return layout.finish([axes], key, title(run._record.trace.name))
 
 
 def _checked(run: Run) -> Run:
@@ -115,7 +116,7 @@ def _by_step(
     nodes = run._record.played.nodes if len(stages) > _MOST_STAGES else []
     steps, strips = {node.name: node.step for node in nodes}, defaultdict(list)
     for name, spans in stages.items():
-        strips[str(steps.get(name) or name)].append(spans.shares(edges))
+        strips[proper("step", str(steps.get(name) or name))].append(spans.shares(edges))
     return {name: np.mean(shares, axis=0) for name, shares in strips.items()}
 
 

@@ -1,5 +1,6 @@
 import re
 from dataclasses import fields
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import matplotlib
@@ -10,11 +11,12 @@ from matplotlib.figure import Figure
 
 import genstore as gs
 from genstore.gpu.config import GpuConfig
-from genstore.studies.plots import labels, style
+from genstore.studies.plots import charts, labels, series, style
 from genstore.system.hosts import HostConfig
 from tests.system.pipelines import MB, dataset, pipeline, scan, sieve, unit
 from tests.system.test_gpus import loop
 
+DRIVES = ["SSD-L (SATA)", "SSD-H (PCIe 4)"]
 HOSTILE = "_$\\frac$ <&> \x01 \udcff"
 
 
@@ -84,7 +86,7 @@ def test_a_sweep_has_a_line_for_each_other_setting(table):
     np.testing.assert_array_equal(
         axes.lines[1].get_xydata(), expected[["ssd.channels", "speed_up"]]
     )
-    assert [text.get_text().strip() for text in axes.get_legend().texts] == ["ssd-l", "ssd-h"]
+    assert [text.get_text().strip() for text in axes.get_legend().texts] == DRIVES
     assert len(gs.plot_sweep(table, "ssd", "joules").axes[0].patches) == 8
 
 
@@ -96,6 +98,100 @@ def test_values_with_units_stand_on_an_axis_of_numbers(run):
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Size of data (GB)", "Projected speed-up")
     legend = axes.get_legend()
     assert names([legend.get_title(), *legend.texts]) == ["Flash page size", "4 KiB", "8 KiB"]
+
+
+@pytest.mark.parametrize(
+    ("value", "figures", "unit", "shown"),
+    [
+        ("seconds", [0.00504, 0.248], "ms", ["5.04", "248"]),
+        ("link_bytes", [1.2e10, 3e9], "GB", ["12", "3"]),
+        ("joules", [2500, 4000], "kJ", ["2.5", "4"]),
+    ],
+)
+def test_values_are_written_in_the_unit_of_their_axis(value, figures, unit, shown):
+    table = pd.DataFrame({"ssd": ["a", "b"], "host": "c", "seconds": 1.0}).assign(
+        **{value: figures}
+    )
+    [axes] = gs.plot_sweep(table, value=value).axes
+    tick = axes.yaxis.get_major_formatter()
+    assert axes.get_ylabel().endswith(f"({unit})")
+    assert names(axes.texts) == [tick(bar.get_height(), 0) for bar in axes.patches] == shown
+    cells, bar = gs.plot_heat_map(table, "ssd", "host", value).axes
+    assert bar.get_ylabel().endswith(f"({unit})")
+    assert names(cells.texts) == shown
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "shown"),
+    [
+        ("ssd", "980-pro", "980 PRO"),
+        ("ssd.link", "pcie4", "PCIe 4"),
+        ("host", "gencache", "GenCache"),
+        ("variant", "a-opt+kss", "A-Opt+KSS"),
+        ("placement.seed", "cores", "SSD cores"),
+        ("ssd", "my-drive", "my-drive"),
+        ("ssd.name", "ssd-l", "ssd-l"),
+        ("step", "write ISA", "write ranks"),
+        ("uses", 1, "1 use"),
+        ("ssd.dram_accesses_per_s", 2e8, "200 million accesses/s"),
+        ("host.rates.sorted_kmers", 500, "500 k-mers/s"),
+    ],
+)
+def test_values_are_shown_in_words(key, value, shown):
+    assert labels.value(key, value) == shown
+
+
+def test_a_series_is_named_without_doubt(cube):
+    assert series.grouped(cube, ["ssd", "drives"]).names[0] == "a, Drives = 1"
+    relinked = pd.DataFrame({"ssd": ["ssd-l"], "ssd.link": ["pcie5"]})
+    assert series.grouped(relinked, ["ssd", "ssd.link"]).names == ["SSD-L, PCIe 5"]
+
+
+def test_a_line_break_keeps_a_number_with_its_unit_or_link():
+    assert style.wrapped("980 PRO (PCIe 3) 64 GB", 0, 7) == "980\nPRO\n(PCIe 3)\n64 GB"
+
+
+def test_a_multiple_leaves_no_small_fractions():
+    assert labels.multiple("B", [64e9, 256e9, 1e12]) == (1e9, "GB")
+    assert labels.multiple("B", [5e11, 4e12]) == (1e12, "TB")
+
+
+def test_series_that_coincide_can_be_told_apart():
+    for one, other in combinations(map(charts.look, range(3)), 2):
+        assert all(one[part] != other[part] for part in ("marker", "markersize", "linestyle"))
+
+
+@pytest.mark.parametrize(("low", "high"), [(52, 290), (21, 99), (0.7, 9), (1.1, 4.9)])
+def test_a_short_logarithmic_axis_has_three_ticks(low, high):
+    ticks = style.log_ticks(low, high).tick_values(low, high)
+    assert ((low <= ticks) & (ticks <= high)).sum() >= 3
+
+
+def test_the_yardstick_has_no_colour_among_several_runs(run):
+    [axes] = gs.plot_speed_up({"a": run, "b": run}).axes
+    assert names(axes.get_legend().texts) == ["In storage", "SSD cores", "External"]
+
+
+def test_the_fronts_letters_are_explained_and_clear_of_its_points():
+    table = pd.DataFrame({"w": [11, 7, 3], "seconds": [114, 127, 400], "recall": [0.97, 0.98, 0.6]})
+    figure = gs.plot_pareto(table, "seconds", "recall")
+    figure.draw_without_rendering()
+    [axes] = figure.axes
+    assert names(axes.get_legend().texts) == ["A: w = 11", "B: w = 7"]
+    for text in axes.texts:
+        box = text.get_window_extent().padded(2 * figure.dpi / 72)
+        assert not box.count_contains(axes.transData.transform(table[["seconds", "recall"]]))
+
+
+def test_row_names_shrink_to_fit_the_users_axes_and_grow_back(run):
+    figure = Figure((4, 2.5))
+    gs.plot_timeline(run, 4, ax=(axes := figure.subplots()))
+    figure.draw_without_rendering()
+    boxes = [name.get_window_extent() for name in axes.get_yticklabels()]
+    assert not any(upper.overlaps(lower) for upper, lower in pairwise(boxes))
+    figure.set_figheight(9)
+    figure.draw_without_rendering()
+    assert axes.get_yticklabels()[0].get_fontsize() == axes.get_xticklabels()[0].get_fontsize()
 
 
 def test_a_heat_map_has_a_cell_for_each_point(table):
@@ -188,7 +284,7 @@ def test_the_users_own_legend_entries_are_kept(table):
     axes = Figure().subplots()
     axes.plot([4, 16], [1, 2], label="$x^2$")
     gs.plot_sweep(table, ax=axes)
-    assert names(axes.get_legend().texts) == ["$x^2$", "ssd-l", "ssd-h"]
+    assert names(axes.get_legend().texts) == ["$x^2$", *DRIVES]
 
 
 def gap_below_legend(axes):

@@ -154,7 +154,15 @@ def test_a_sweep_has_error_bars(run):
 def test_the_tornado_has_the_weightiest_on_top(study):
     (axes,) = gs.plot_sensitivity(study, top=3).axes
     labels = [label.get_text().replace("\n", " ") for label in axes.get_yticklabels()]
-    assert (len(labels), labels[0]) == (3, "SSD DRAM access rate (fitted)")
+    assert (len(labels), labels[0]) == (
+        3,
+        "SSD DRAM access rate (fitted) 0.2 to 6.4 billion accesses/s",
+    )
+    assert len([x for x in axes.get_xticks() if axes.viewLim.containsx(x)]) >= 3
+    assert "No other" not in axes.get_legend().get_title().get_text()
+    assert (
+        "No other" in gs.plot_sensitivity(study, top=99).axes[0].get_legend().get_title().get_text()
+    )
     assert "energy" in gs.plot_sensitivity(study, "joules").axes[0].get_xlabel()
 
 

@@ -134,6 +134,7 @@ def test_the_plot_has_a_strip_for_each_stage_and_unit(run):
     ]
     assert len(names) == 4 + len(run.components)
     assert [text.get_text() for text in axes.texts][1:4:2] == ["25%", "75%"]
+    assert [text.get_text() for text in axes.texts][-4:] == ["Stages", "Busy", "Hardware", "Busy"]
     assert {STARVED, BLOCKED, QUEUED} < {t.get_text().lower() for t in axes.get_legend().texts}
     assert axes.get_xlabel() == "Simulated time (ms)"
 

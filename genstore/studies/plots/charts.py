@@ -18,7 +18,9 @@ from genstore.studies.plots.layout import Key
 from genstore.studies.plots.style import PALETTE, number, plain
 
 MARKERS = "os^DvPX<>*hp"
-DASHES = "-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1))
+# The dots are sparse, so that they do not cover the dashes of a line below them.
+DASHES = "-", "--", (0, (1, 3.5)), "-.", (0, (5, 1, 1, 1, 1, 1))
+_MARKER_POINTS = 4, 5.5, 3.5
 _HATCHES = "", "////", "....", "xxxx"
 _MOST_MARKED_POINTS = 24
 _WIDE_BARS = 30  # the ratio past which the lowest bar would vanish on a linear axis
@@ -36,6 +38,7 @@ def bars(
     log: bool | None = None,
     ratios: bool = False,
     stacked: bool = False,
+    scale: float = 1,
     ends: Sequence["pd.DataFrame"] = (),
 ) -> Key:
     """A group of bars for each row and a colour for each column, with the values if they fit.
@@ -44,6 +47,7 @@ def bars(
         log: By default, the axis is logarithmic for ratios and for heights that lie far apart.
         ratios: The values are speed-ups, so bars rise or fall from 1.
         stacked: The columns are factors of one speed-up, and each bar starts where the last ends.
+        scale: The multiple of their unit in which the axis tells the values, as from `multiple`.
         ends: Two like tables, for the low and high ends of error bars.
     """
     values, x = table.to_numpy(float), np.arange(len(table))
@@ -71,7 +75,7 @@ def bars(
         logarithmic(axes, "y")
     if not ends:
         first = len(drawn) - 1 if stacked else 0
-        _label_bars(axes, drawn[first:], tops[:, first:], width, float(ratios))
+        _label_bars(axes, drawn[first:], tops[:, first:] / scale, width, float(ratios))
     return _key(drawn, table)
 
 
@@ -138,11 +142,12 @@ def colour(index: int) -> str:
 def look(index: int) -> dict[str, Any]:
     """A series' colour, marker and dashes. No two of the first 144 have the same.
 
-    Markers are hollow, so that series which coincide can all be seen.
+    Markers are hollow, and neighbours differ in size and dashes, so that series which coincide can
+    all be seen.
     """
-    turn = index // len(PALETTE)
-    marker, dashes = MARKERS[(index + turn) % len(MARKERS)], DASHES[turn % len(DASHES)]
-    sizes = {"linewidth": 1.1, "markersize": 4, "markeredgewidth": 0.8, "fillstyle": "none"}
+    marker = MARKERS[(index + index // len(PALETTE)) % len(MARKERS)]
+    dashes, points = DASHES[index % len(DASHES)], _MARKER_POINTS[index % len(_MARKER_POINTS)]
+    sizes = {"linewidth": 1.1, "markersize": points, "markeredgewidth": 0.8, "fillstyle": "none"}
     return {"color": colour(index), "marker": marker, "linestyle": dashes, **sizes}
 
 
@@ -208,35 +213,39 @@ def ticks_at(axes: "Axes", places: NDArray[Any], names: Sequence[str]) -> bool:
     return fits
 
 
-def label_ends(axes: "Axes", ends: Sequence[tuple[float, float, int, str]]) -> None:
-    """Write beside the ends of horizontal bars, and widen the x axis as far as that takes.
+def label_ends(axes: "Axes", ends: Sequence[tuple[float, float, str]]) -> None:
+    """Write right of the ends of horizontal bars, and widen the x axis as far as that takes.
 
     Args:
-        ends: For each text its x and y, 1 for right of there or -1 for left, and the text.
+        ends: The x and y of each end, and its text.
     """
-    points, scale = style.small(axes), axes.xaxis.get_transform()
-    backing = {"facecolor": "white", "linewidth": 0, "pad": 0.3}  # hides a line
-    for x, y, side, text in ends:
-        place: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center"}
-        place |= {"textcoords": "offset points", "size": points, "bbox": backing}
-        axes.annotate(plain(text), (x, y), (2 * side, 0), **place)
+    points, backing = style.small(axes), {"facecolor": "white", "linewidth": 0, "pad": 0.3}
+    place: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": points}
+    for x, y, text in ends:
+        axes.annotate(plain(text), (x, y), (2, 0), bbox=backing, **place)  # which hides a line
     layout.arrange(axes)
-    spots = scale.transform(np.array([x for x, *_ in ends]))
-    reach = np.array([side * style.inches_of(text, points) for *_, side, text in ends])
     # A user's layout has yet to make room for the rows' names.
     width = layout.inches(axes)[0] * (1 if layout.is_ours(axes) else 0.7)
-    reach = np.clip(reach / width, -0.35, 0.35)  # as shares of the axis
-    limits = scale.transform(np.array(axes.get_xlim()))
-    for _ in range(5):  # a wider axis moves the texts' far ends out again, but less each time
-        tips = spots + reach * np.ptp(limits)
-        limits = np.array([tips.min(initial=limits[0]), tips.max(initial=limits[1])])
-    axes.update_datalim([(x, 0) for x in scale.inverted().transform(tips)], updatey=False)
+    tips = [x / (1 - min(style.inches_of(text, points) / width, 0.35)) for x, _, text in ends]
+    axes.update_datalim([(x, 0) for x in tips], updatey=False)
     axes.autoscale_view()
 
 
-def row_names(given: Sequence[object]) -> tuple[list[str], float]:
+def name_rows(axes: "Axes", rows: ArrayLike, names: Sequence[str]) -> None:
+    """Name rows that stand 1 apart. In a user's axes, these and the texts so far shrink to fit."""
+    from genstore.studies.plots.rows import RowFit
+
+    axes.set_yticks(rows, names)
+    axes.tick_params(axis="y", length=0)
+    if not layout.is_ours(axes):
+        axes.figure.figure.add_artist(RowFit(axes, [*axes.get_yticklabels(), *axes.texts]))
+
+
+def row_names(
+    given: Sequence[object], inches: float = _ROW_LABEL_INCHES
+) -> tuple[list[str], float]:
     """Names for horizontal bars, broken into lines, and the inches that each row then needs."""
-    names = [style.wrapped(plain(each), _ROW_LABEL_INCHES, style.SMALL_POINTS) for each in given]
+    names = [style.wrapped(plain(each), inches, style.SMALL_POINTS) for each in given]
     most_lines = max((name.count("\n") + 1 for name in names), default=1)
     return names, 0.035 + 0.115 * most_lines
 

@@ -1,6 +1,7 @@
 """The taxa of one sample or of several, as stacked bars."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def plot_composition(
     layers = list(zip(named.index, named.to_numpy(), style.PALETTE, strict=False))
     if (others := (table.sum() - named.sum()).to_numpy()).max() > 1e-9:
         layers.append(("Others", others, style.GREY))
-    layers += [(UNEXPLAINED, rest, "#f4f4f4")] * bool(rest.max() > 0)
+    layers += [(UNEXPLAINED.capitalize(), rest, style.PALE)] * bool(rest.max() > 0)
 
     width = layout.PAGE_INCHES if len(samples) > _MOST_SAMPLES_A_COLUMN else layout.COLUMN_INCHES
     axes = layout.canvas(ax, f"Composition by {rank}", 2.2, width)
@@ -69,7 +70,8 @@ def plot_composition(
     has_room = style.inches_of("99.9", points) < 0.8 * layout.inches(axes)[0] / len(samples)
     floor, drawn = np.zeros(len(samples)), []
     for _, heights, colour in layers:
-        drawn.append(axes.bar(range(len(samples)), heights, 0.8, floor, color=colour))
+        look: dict[str, Any] = {"color": colour, "edgecolor": style.INK, "linewidth": 0.4}
+        drawn.append(axes.bar(range(len(samples)), heights, 0.8, floor, **look))
         texts = [f"{h:.1f}" if has_room and h >= _LEAST_LABELLED_PERCENT else "" for h in heights]
         axes.bar_label(drawn[-1], texts, label_type="center", size=points, c=style.ink_on(colour))
         floor = floor + heights

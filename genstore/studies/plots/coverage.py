@@ -59,7 +59,7 @@ def plot_coverage(
     bars.barh(rows - 0.22, 100 * table.coverage, 0.36, color=colours)
     for row, label in enumerate(labels):
         bars.text(2, row + 0.2, label, va="center", size=style.small(bars))
-    bars.set_yticks(rows, names)
+    charts.name_rows(bars, rows, names)
     bars.set(xlabel="Windows covered (%)", xlim=(0, 100))
     for row, name in enumerate(table.index):
         if len(covered := depths[name].to_numpy() > 0):

@@ -7,6 +7,7 @@ new key needs nothing here. Names that users chose, of their units, stages and d
 import re
 from collections.abc import Collection
 from dataclasses import fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from genstore.sim.unit import Unit
 from genstore.ssd.config import SsdConfig
 from genstore.stages.filtering import hardware as filtering
 from genstore.stages.profiling import hardware as profiling
-from genstore.studies.plots import style
+from genstore.studies.plots import names, style
 from genstore.studies.sweeps import keys
 from genstore.system.encodings import DECODER
+from genstore.system.hosts import FREE_PER_S
 
 _SPELLINGS = {
     **{word.lower(): word for word in ("SSD", "GPU", "GPUs", "CPU", "DRAM", "ECC", "PE", "IOPS")},
@@ -39,6 +41,7 @@ _FIGURES = {
     "flash_bytes": ("data read from flash", "B"),
     "link_bytes": ("data over the link", "B"),
 }
+_ARGUMENTS = {"filtered": "Share of reads filtered", "uses": "Uses of the same data"}
 _CHOICES = {choice for field in fields(SsdConfig) for choice in field.metadata.get("choices", ())}
 _BUILT_IN_UNITS = {
     unit.name
@@ -73,6 +76,8 @@ def component(name: str, units: Collection[str]) -> str:
 def name(key: str) -> str:
     """What a sweep's key or a column is, without its unit."""
     key = key.removeprefix("settings.")
+    if key in _ARGUMENTS:
+        return _ARGUMENTS[key]
     match key.split(".", 1 + key.startswith(("units.", "data."))):
         case ["scale", size]:
             return f"Size of {size}"
@@ -121,8 +126,32 @@ def value(key: str, given: Any) -> str:
     if pd.isna(given):
         return "as in the run"
     if isinstance(given, str):
-        return words(given) if given in _CHOICES else given
+        proper = names.proper(key, given)
+        return words(given) if proper == given and given in _CHOICES else proper
+    if key == "uses":
+        return f"{given:,.0f} use{'s' * int(given != 1)}"
+    if _is_rate(key, given):
+        scale, shown = _rate_multiple(key, given)
+        return f"{style.number(given / scale)} {shown}"
     return keys.shown(key, given).replace(" u", " µ")
+
+
+def span(key: str, low: Any, high: Any) -> str:
+    """A range of a key's values, such as "0.2 to 6.4 billion accesses/s"."""
+    if _is_rate(key, low) and _is_rate(key, high):
+        return f"{style.number(low / _rate_multiple(key, high)[0])} to {value(key, high)}"
+    return f"{value(key, low)} to {value(key, high)}"
+
+
+def _is_rate(key: str, given: Any) -> bool:
+    return unit(key) == "/s" and isinstance(given, Real) and 0 < float(given) < FREE_PER_S
+
+
+def _rate_multiple(key: str, rate: float) -> tuple[float, str]:
+    """With the last word of the key, which says what is counted: "million bases/s"."""
+    scale, shown = multiple("/s", float(f"{rate:.3g}"))
+    noun = words(re.split(r"[._]", key.removesuffix("_per_s"))[-1])
+    return scale, f"{shown.removesuffix('/s')} {noun}/s".removeprefix("1 ")
 
 
 def amount(number: float, base: str) -> str:
@@ -146,6 +175,8 @@ def multiple(base: str, values: ArrayLike, binary: bool = False) -> tuple[float,
         return 1024.0**power, ["B", "KiB", "MiB", "GiB", "TiB"][power]
     least, most = -3 * (base in ("s", "J", "W")), 4 * (base != "s")
     power = int(np.clip(np.log10(typical) // 3, least, most))
+    if power > least and max(10 * sizes.min(), sizes.max() / 10) < 1000.0**power:
+        power -= 1  # 64 to 1,000 GB reads better than 0.064 to 1 TB
     if base == "/s":
         return 1000.0**power, ["1", "thousand", "million", "billion", "trillion"][power] + base
     return 1000.0**power, ["n", "µ", "m", "", "k", "M", "G", "T"][power + 3] + base

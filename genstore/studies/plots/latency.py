@@ -10,6 +10,7 @@ from genstore.deferred import Axes, Figure
 from genstore.errors import ConfigError
 from genstore.studies.plots import charts, layout, style
 from genstore.studies.plots.layout import Key
+from genstore.studies.plots.names import proper
 from genstore.studies.plots.runs import named_runs
 from genstore.system.interference import InterferenceRun
 from genstore.system.io_run import IoRun
@@ -43,7 +44,7 @@ def plot_latency(
     for number, (name, run) in enumerate(named_runs(runs).items(), len(axes.lines)):
         if not isinstance(run, IoRun):
             raise ConfigError("only a run of block_io or interference has latencies to plot")
-        curves = [(name or run.system.ssd.name, run, "-")]
+        curves = [(name or proper("ssd", run.system.ssd.name), run, "-")]
         if isinstance(run, InterferenceRun):
             start = f"{name}, " * bool(name)
             curves = [(f"{start}beside the job", run, "-"), (f"{start}alone", run.io_alone, "--")]

@@ -9,6 +9,7 @@ from genstore.deferred import Axes, Figure
 from genstore.errors import ConfigError
 from genstore.studies.plots import charts, labels, layout, style
 from genstore.studies.plots.layout import Key, Panels
+from genstore.studies.plots.names import proper, title
 from genstore.studies.plots.style import PALETTE
 from genstore.studies.plots.sweeps import plot_sweep
 from genstore.system.placement import place
@@ -46,7 +47,7 @@ def plot_speed_up(
         >>> import genstore as gs
         >>> run = gs.estimate_filter(mode="nm", reads="1 GB", reference="10 MB", filtered=0.9)
         >>> gs.plot_speed_up(run).axes[0].get_ylabel()
-        'Projected speed-up over base'
+        'Projected speed-up over baseline'
     """
     if isinstance(runs, pd.DataFrame):
         return plot_sweep(runs, ax=ax)
@@ -58,8 +59,13 @@ def plot_speed_up(
         table = table.drop(index=["cores", "external"], errors="ignore")  # they change nothing
     if table.empty:
         raise ConfigError(f"there is no speed-up: {first.compare()['note']['host']}")
-    label = f"{labels.figure('speed_up', first.projected)} over {first._record.yardstick}"
-    axes = layout.canvas(ax, first._record.trace.name)
+    yardstick = first._record.yardstick
+    if len(named) > 1 and len(table) > 1 and table.reindex([yardstick]).eq(1).all(axis=None):
+        table = table.drop(index=yardstick)  # its colour would have no bar, only the line at 1
+    table = table.rename(index=lambda name: proper("variant", name))
+    over = proper("variant", yardstick).lower()
+    label = f"{labels.figure('speed_up', first.projected)} over {over}"
+    axes = layout.canvas(ax, title(first._record.trace.name))
     key = charts.bars(axes, table.T if len(named) > 1 else table, label, ratios=True)
     return layout.finish([axes], key)
 
@@ -105,7 +111,7 @@ def plot_breakdown(run: Run, *, ax: "Panels | None" = None) -> "Figure":
         texts = [labels.amount(total, base) for total in table.sum(axis=1)]
         key = _rows(axes, table / scale, rows, texts)
         axes.set_xlabel(labels.with_unit(labels.figure(column, run.projected), unit))
-    return layout.finish(both[::-1], key, run._record.trace.name)
+    return layout.finish(both[::-1], key, title(run._record.trace.name))
 
 
 def _steps(run: Run) -> tuple[pd.DataFrame, bool]:
@@ -126,7 +132,7 @@ def _steps(run: Run) -> tuple[pd.DataFrame, bool]:
         busy_s = run.components["busy_seconds"]
         moving = busy_s[busy_s.index.isin(list(_TRANSFERS)) & (busy_s > 0)].rename(_TRANSFERS)
         steps = pd.concat([moving.to_frame("seconds"), steps])
-    return steps, overlapping
+    return steps.rename(lambda step: proper("step", step)), overlapping
 
 
 def _energy(run: Run) -> pd.DataFrame:
@@ -151,9 +157,8 @@ def _rows(axes: "Axes", table: pd.DataFrame, names: list[str], texts: list[str])
         ends = ends + column
     for bar in (bar for layer in drawn[1:] for bar in layer):
         bar.sticky_edges.x.clear()  # or the axis could end where a thin one starts
-    axes.set_yticks(y, names)
-    axes.tick_params(axis="y", length=0)
+    charts.name_rows(axes, y, names)
     axes.locator_params("x", nbins=5)
     axes.margins(y=0.02)
-    charts.label_ends(axes, [(end, at, 1, t) for end, at, t in zip(ends, y, texts, strict=True)])
+    charts.label_ends(axes, list(zip(ends, y, texts, strict=True)))
     return Key(drawn, list(table.columns))

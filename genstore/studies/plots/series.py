@@ -1,5 +1,6 @@
 """Splits a sweep's points into panels and series, and gives each series a look of its own."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from genstore.errors import ConfigError
 from genstore.studies.answers import check_columns
 from genstore.studies.plots import charts, labels, layout, style
 from genstore.studies.plots.layout import Key, Panels
+from genstore.studies.plots.names import drive_with_link
 from genstore.studies.plots.style import INK, PALETTE, plain
 from genstore.studies.sweeps import keys
 from genstore.studies.sweeps.points import key_columns
@@ -34,14 +36,28 @@ class Groups(NamedTuple):
     title: str
 
 
-def grouped(table: pd.DataFrame, by: Sequence[str]) -> Groups:
-    """With no keys, all rows are one group."""
+def grouped(table: pd.DataFrame, by: Sequence[str], keyed: bool = False) -> Groups:
+    """With no keys, all rows are one group.
+
+    Args:
+        keyed: Each value follows its key, as in "Flash channels = 8". A bare number among several
+            values always does.
+    """
+
+    def told(key: str, value: Any) -> str:
+        text = labels.value(key, value)
+        if key == "ssd" and isinstance(value, str) and not has_own_link:
+            text = drive_with_link(value)
+        is_bare = len(by) > 1 and re.fullmatch(r"[-+\d.,e]+|True|False", text)
+        return f"{labels.name(key)} = {text}" if keyed or is_bare else text
+
+    has_own_link = any("ssd.link" in str(column) for column in table.columns)
     codes = np.zeros(len(table), np.intp)
     for key in by:
         own = pd.factorize(table[key], use_na_sentinel=False)[0]
         codes = pd.factorize(codes * len(table) + own)[0]
     firsts = np.unique(codes, return_index=True)[1]
-    names = [", ".join(labels.value(key, table[key].iloc[i]) for key in by) for i in firsts]
+    names = [", ".join(told(key, table[key].iloc[i]) for key in by) for i in firsts]
     return Groups(codes, names, ", ".join(map(labels.name, by)))
 
 
@@ -97,8 +113,7 @@ def looks(table: pd.DataFrame, by: Sequence[str]) -> tuple[list[dict[str, Any]],
     if len(by) == 1:
         return [charts.look(i) | {"color": colour} for i, colour in enumerate(colours)], None
     marks: list[dict[str, Any]] = [
-        charts.look(i) | {"color": INK, "linestyle": charts.DASHES[i % len(charts.DASHES)]}
-        for i in range(len(shapes.names))
+        charts.look(i) | {"color": INK} for i in range(len(shapes.names))
     ]
     handles = [Line2D([], [], color=colour, linewidth=3) for colour in colours]
     handles += [Line2D([], [], **mark) for mark in marks]

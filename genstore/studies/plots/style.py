@@ -6,6 +6,8 @@ import re
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
+
 from genstore.deferred import Axes, Figure
 
 # Paul Tol's "bright" and "muted" schemes, which readers with colour blindness can tell apart.
@@ -15,7 +17,8 @@ PALETTE = (
 )
 GREY, PALE, INK = "#bbbbbb", "#f0f0f0", "#333333"
 LABEL_POINTS, SMALL_POINTS = 8, 7
-_BREAK = re.compile(r"(?<!\d) | (?![kMGT]?i?B|[µm]?[sJW]\b)")  # a number keeps its unit
+# A number keeps its unit, and a link its generation.
+_BREAK = re.compile(r"(?!(?<=PCIe|SATA) \d)(?:(?<!\d) | (?![kMGT]?i?B|[µm]?[sJW]\b))")
 IMAGE_FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -86,6 +89,9 @@ def log_ticks(low: float, high: float, most: int = 7) -> Any:
         return ticker.MaxNLocator(min(most, 5), steps=[1, 2, 5, 10])
     decades = math.log10(high / low)
     steps = next((each for each in [(1, 2, 5), (1, 3)] if decades * len(each) <= most), (1,))
+    in_view = np.outer(10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high)), steps)
+    if decades < 1 and ((low <= in_view) & (in_view <= high)).sum() < 3:
+        return ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if most > 4 else (1, 2, 3, 5))
     return ticker.LogLocator(subs=steps, numticks=most + 2)
 
 

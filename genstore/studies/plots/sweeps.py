@@ -69,7 +69,8 @@ def plot_sweep(
         wide, *ends = (_pivoted(each, shown, along, groups, []) for each in columns)
         if at is None and not is_many:
             log = is_ratio or charts.is_wide(values, 30)
-            key = charts.bars(axes, wide, "", log=log, ratios=is_ratio, ends=ends)
+            scale, _ = charts.multiple(axes.yaxis, labels.unit(value), values)
+            key = charts.bars(axes, wide, "", log=log, ratios=is_ratio, scale=scale, ends=ends)
         else:
             if at is not None:
                 wide, *ends = (each.set_axis(pd.Index(at)).sort_index() for each in (wide, *ends))
