@@ -36,6 +36,8 @@ _BOTTLENECKS = {
 # The authors' code for Relief has a threshold that no weight can fall below.
 _PARAMS: dict[str, dict[str, Any]] = {"relief": {"threshold": -math.inf}}
 
+_NAMES = {name: labels.sentence(name) for name in _BOTTLENECKS}
+_NAMES |= {"knn": "KNN", "sql": "SQL", "pass_through": "Pass-through"}
 _SPEED_UP = "Projected speed-up over POSIX"
 # Figure 11: what each tenant asks for, and when it starts. Its seconds and bytes are simulated
 # this many times smaller, page by page, which leaves the rates as they are.
@@ -118,22 +120,25 @@ def _share(tenant: str, others: list[str]) -> float:
 
 def _draw_shares(ax: "Axes | None" = None) -> "Figure":
     asked = {
-        name: f"{labels.words(name)}, asks {rate / _GB:g} GB/s"
-        for name, (rate, *_) in _TENANTS.items()
+        name: f"{_NAMES[name]}, asks for {rate / _GB:g} GB/s"
+        for name, (rate, _) in _TENANTS.items()
     }
-    rates = _rates().rename(columns=asked).rename_axis(f"Simulated time, times {_SMALLER} (s)")
-    axes = layout.canvas(ax, "Three programs share 16 GB/s (Figure 11)")
+    rates = _rates().rename(columns=asked).rename_axis("Projected time (s)")
+    axes = layout.canvas(ax, "INSIDER, Figure 11: three programs share 16 GB/s")
     return layout.finish([axes], charts.lines(axes, rates, "Simulated data rate (GB/s)"))
 
 
-def _draw_speed_ups(ax: "Axes | None" = None) -> "Figure":
-    columns = {
-        f"{system}, x{lanes}": _column("speed_up", lanes)[system]
-        for lanes in (8, 16)
-        for system in ("bypass", "bypass-pipeline", "insider")
+def _draw_speed_ups(ax: "Panels | None" = None) -> "Figure":
+    systems = {
+        "bypass": "Host, bypass",
+        "bypass-pipeline": "Host, bypass and pipelining",
+        "insider": "INSIDER",
     }
-    axes = layout.canvas(ax, "INSIDER and the tuned hosts (Figure 9)", width=layout.PAGE_INCHES)
-    return layout.finish([axes], charts.bars(axes, pd.DataFrame(columns), _SPEED_UP, ratios=True))
+    panels = layout.panels(ax, [f"{n} PCIe lanes" for n in (8, 16)], (1.3, 1.3), sharey=True)
+    for axes, lanes in zip(panels, (8, 16), strict=True):
+        table = _column("speed_up", lanes)[list(systems)].rename(index=_NAMES, columns=systems)
+        key = charts.bars(axes, table.rename_axis(columns=None), _SPEED_UP, ratios=True)
+    return layout.finish(panels, key, "INSIDER, Figure 9: the drive and the tuned hosts")
 
 
 def _draw_breakdown(ax: "Panels | None" = None) -> "Figure":
@@ -143,21 +148,21 @@ def _draw_breakdown(ax: "Panels | None" = None) -> "Figure":
         "offloading": "Offloading and pipelining",
         "data_reduction": "Data reduction",
     }
-    panels = layout.panels(ax, [f"Sources of the speed-up, x{n} (Figure 10)" for n in (8, 16)])
+    panels = layout.panels(ax, [f"{n} PCIe lanes" for n in (8, 16)])
     for axes, lanes in zip(panels, (8, 16), strict=True):
         table = pd.DataFrame({name: _column(f, lanes)["insider"] for f, name in factors.items()})
-        key = charts.bars(axes, table, _SPEED_UP, ratios=True, stacked=True)
-    return layout.finish(panels, key)
+        key = charts.bars(axes, table.rename(_NAMES), _SPEED_UP, ratios=True, stacked=True)
+    return layout.finish(panels, key, "INSIDER, Figure 10: sources of the speed-up")
 
 
 def _draw_arm(ax: "Panels | None" = None) -> "Figure":
-    panels = layout.panels(ax, ["Data rate (Figure 12)", "Cost efficiency (Figure 13)"])
-    shown = [("bytes_per_s", _GB, "GB/s"), ("bytes_per_s_per_dollar", 1e6, "MB/s a dollar")]
+    panels = layout.panels(ax, ["Data rate", "Cost efficiency"])
+    shown = [("bytes_per_s", _GB, "GB/s"), ("bytes_per_s_per_dollar", 1e6, "MB/s per dollar")]
     for axes, (column, divisor, unit) in zip(panels, shown, strict=True):
         table = _column(column, 8)[["arm", "insider"]].astype(float) / divisor
         table.columns = pd.Index(["Four ARM cores", "INSIDER"])
-        key = charts.bars(axes, table, f"Projected rate ({unit})", log=True)
-    return layout.finish(panels, key)
+        key = charts.bars(axes, table.rename(_NAMES), f"Projected rate ({unit})", log=True)
+    return layout.finish(panels, key, "INSIDER, Figures 12 and 13: against ARM cores")
 
 
 def _share_row(name: str, what: str, published: float, tenant: str, *others: str) -> Claim:

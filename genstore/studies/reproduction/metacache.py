@@ -65,8 +65,9 @@ def _reads_a_minute(name: str, gpus: int) -> float:
 
 def _queries(ax: "Axes | None" = None) -> "Figure":
     speeds = {f"{n} GPUs": {s: _reads_a_minute(s, n) / 1e6 for s in _SETS} for n in _DATABASE_BYTES}
-    axes = layout.canvas(ax, "Queries of RefSeq 202")
-    key = charts.bars(axes, pd.DataFrame(speeds), "Projected speed (million reads/min)")
+    axes = layout.canvas(ax, "MetaCache-GPU, Table 9.4: queries of RefSeq 202")
+    table = pd.DataFrame(speeds).rename({"KAL_D": "Sausage (KAL_D)"}).rename_axis("Read set")
+    key = charts.bars(axes, table, "Projected speed (million reads/min)")
     return layout.finish([axes], key)
 
 

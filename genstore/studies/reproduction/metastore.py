@@ -72,7 +72,7 @@ def _speed_ups(ax: "Axes | None" = None) -> "Figure":
     table = {
         system: {name: _over("P-Opt", ssd) / _over(system, ssd) for name, ssd in _DRIVES.items()}
         for system in _SYSTEMS
-        if system != "MS-NIdx"
+        if system not in ("P-Opt", "MS-NIdx")
     }
     axes = layout.canvas(ax, "MetaStore, Figures 11 and 17: presence and absence")
     return layout.finish([axes], charts.bars(axes, pd.DataFrame(table), _SPEED_UP, ratios=True))

@@ -6,7 +6,7 @@ from genstore.deferred import Axes, Figure
 from genstore.io.reference import Reference
 from genstore.pipelines.suffixes.api import suffix_array
 from genstore.studies.examples import example
-from genstore.studies.plots import charts, layout
+from genstore.studies.plots import charts, layout, names
 from genstore.studies.reproduction.paper import Claim, Paper
 from genstore.system.run import Run
 
@@ -26,7 +26,8 @@ def _human() -> Run:
 
 def _steps(ax: "Axes | None" = None) -> "Figure":
     table = _human().breakdown()[["seconds"]].rename_axis("Step")
-    axes = layout.canvas(ax, f"Suffix array of {_GENOME} on a DGX-1")
+    table = table.rename(lambda step: names.proper("step", step))
+    axes = layout.canvas(ax, f"Multi-GPU thesis: suffix array of {_GENOME} on a DGX-1")
     return layout.finish([axes], charts.bars(axes, table, "Projected time (s)", log=False))
 
 
