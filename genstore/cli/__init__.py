@@ -38,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     """The program. Once an interruption has cleaned up, it does not wait for busy threads."""
     gc.set_threshold(100_000)  # importing numba makes many objects and little garbage
+    # No job multiplies large matrices, and each BLAS would start a spinning thread for every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.stderr is None:  # or else an output would get its descriptor, and with it the messages
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         sys.stderr = open(2, "w")  # noqa: SIM115
