@@ -1,13 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PYTEST_COMMAND := pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
-PYTEST := $(BIN)/$(PYTEST_COMMAND)
+PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 # The newest Python that numba supports.
 NEWEST := 3.15
 # What rests on the versions of Python, numba and the libraries that read files.
 VERSION_TESTS := tests/kernels tests/io/test_fastx.py tests/io/test_unaligned.py
-VERSION_PACKAGES := --no-compile -e '.[map]' hypothesis pytest pytest-xdist
+VERSION_PACKAGES := --no-compile -e '.[map]' hypothesis pytest
 DATA ?= $(HOME)/.cache/genstore-benchmarks
 
 .PHONY: demo test test-all test-oldest test-newest lint check-install docs site serve fuzz bench clean
@@ -23,9 +22,10 @@ test-all: $(VENV)/test $(VENV)/cuda
 	REQUIRE_CUDA_CHECKS=1 $(PYTEST)
 
 # Each has an environment of its own: with every dependency at the lowest version that
-# pyproject.toml allows, and with the latest on the newest Python.
+# pyproject.toml allows, and with the latest on the newest Python. Each takes one process, since
+# these tests mostly compile, and two processes would compile the same kernels.
 test-oldest test-newest: test-%: $(VENV)/%/installed
-	$(VENV)/$*/bin/$(PYTEST_COMMAND) $(VERSION_TESTS)
+	$(VENV)/$*/bin/pytest -q $(VERSION_TESTS)
 
 lint: $(VENV)/lint
 	$(BIN)/ruff check .
