@@ -46,6 +46,16 @@ def test_a_kernel_with_no_file_is_cached_and_follows_its_callees_and_globals(tmp
     assert printed("".join(versions), tmp_path) == ["12", "1", "13", "1", "22", "1"]
 
 
+def test_a_kernel_does_not_need_the_module_in_which_its_like_was_first_compiled(tmp_path):
+    source = KERNELS.format(table=10, factor=2)
+    (tmp_path / "gone.py").write_text(source)
+    assert printed("import gone", tmp_path) == ["12", "0"]
+    (tmp_path / "gone.py").unlink()
+    unimportable = f"exec({source!r}, {{'__name__': 'nowhere'}}); exec({source!r}, {{}})\n"
+    for hits in "01":
+        assert printed(unimportable + source, tmp_path) == ["12", "0", "12", "0", "12", hits]
+
+
 def test_a_drive_program_is_compiled_once_though_it_is_the_first_thing_compiled(tmp_path):
     np.arange(6, dtype="<u4").tofile(tmp_path / "numbers")
     assert [printed(PROGRAM, tmp_path) for _ in range(2)] == [["7.5", "0"], ["7.5", "1"]]

@@ -6,6 +6,7 @@ key is the function's code with all that it refers to, so it serves notebooks to
 
 import dis
 import hashlib
+import sys
 import types
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -88,7 +89,9 @@ class Description:
             raise LookupError("it was compiled earlier, when its globals may have been others")
         bodies = [(c.co_code, c.co_names, c.co_varnames, _constants(c)) for c in codes]
         fixed = [] if compiled._can_compile else compiled.nopython_signatures
-        return bodies, parts, compiled.targetoptions, compiled.locals, fixed
+        # numba imports this module when it loads the code, so it must be one that is there.
+        home = sys.modules[function.__module__].__name__
+        return home, bodies, parts, compiled.targetoptions, compiled.locals, fixed
 
     def _of(self, value: Any, names: list[str]) -> object:
         home = (
