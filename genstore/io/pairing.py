@@ -70,7 +70,7 @@ def first_pair(records: Records) -> int | None:
 
 def pooled_mates(paths: Sequence[PathLike]) -> tuple[str, str] | None:
     """Two files such as x_R1.fq and x_R2.fq, whose first reads are named as mates too."""
-    files = dict.fromkeys(map(os.fspath, filter(is_file, paths)))
+    files = dict.fromkeys(os.fspath(path) for path in paths if is_file(path))
     for one in files:
         for mark in _FIRST_IN_FILE_NAME.finditer(one):
             if (two := f"{one[: mark.start()]}2{one[mark.end() :]}") in files:
