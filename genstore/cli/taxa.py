@@ -7,7 +7,7 @@ from genstore.cli.commands import Options, simulate
 from genstore.cli.options import add_sample, add_simulating, adder
 from genstore.errors import ConfigError
 
-_OUTPUTS = {"out", "table", "candidates", "matrix", "kreport", "krona"}
+_OUTPUTS = {"out", "table", "candidates", "matrix", "kreport", "krona", "report"}
 _PRINTED = ["sample", "taxid", "species", "identity", "depth", "reads", "abundance"]
 
 

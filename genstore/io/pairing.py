@@ -25,7 +25,7 @@ _SPOT = re.compile(r"[DES]RR\d+\.\d+")
 # Marks that only mates have. Contigs, genes and isoforms are also numbered with _1 or .1.
 _TELLING = re.compile(rf".*/\d|.*R\d|{_SPOT.pattern}\.\d")
 _MOSTLY = 0.75
-_FIRST_IN_FILE_NAME = re.compile(r"(?<=[._R])1(?=[._][^/]*$)")
+_FIRST_IN_FILE_NAME = re.compile(r"(?<=[._Rr])1(?=([._][^/]*)?$)")
 
 
 class Pairing(NamedTuple):
@@ -73,12 +73,21 @@ def pooled_mates(paths: Sequence[PathLike]) -> tuple[str, str] | None:
     files = dict.fromkeys(os.fspath(path) for path in paths if is_file(path))
     for one in files:
         for mark in _FIRST_IN_FILE_NAME.finditer(one):
-            if (two := f"{one[: mark.start()]}2{one[mark.end() :]}") in files:
-                with FastxReader(one) as first, FastxReader(two) as second:
-                    fits = names.are_mates(first.peek(WINDOW), second.peek(WINDOW))
-                if len(fits) and fits.all():
-                    return one, two
+            two = f"{one[: mark.start()]}2{one[mark.end() :]}"
+            if two in files and _start_with_mates(one, two):
+                return one, two
     return None
+
+
+def _start_with_mates(one: str, two: str) -> bool:
+    """Contigs in FASTA are numbered alike in any two files, and two reads `x/1` are no pair."""
+    with FastxReader(one) as first, FastxReader(two) as second:
+        if not (first.is_fastq and second.is_fastq):
+            return False
+        ones, twos = first.peek(WINDOW), second.peek(WINDOW)
+    if not (len(fits := names.are_mates(ones, twos)) and fits.all()):
+        return False
+    return ones.name(0) != twos.name(0) or not _TELLING.fullmatch(ones.name(0))
 
 
 def fits_next(records: Records) -> Flags:

@@ -118,17 +118,20 @@ def test_one_program_may_fill_both_mates_pipes_in_turn(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("files", "reads", "warns"),
     [
-        (["a_R1_001.fa", "a_R2_001.fa"], ["r 1:N:0", "r 2:N:0"], True),
-        (["SRR1_1.fa", "SRR1_2.fa"], ["SRR1.1", "SRR1.1"], True),
-        (["a.2.fa", "a.1.fa"], ["read/2", "read/1"], True),
-        (["run_1.fa", "run_2.fa"], ["one", "another"], False),
-        (["simulated1.fa", "simulated2.fa"], ["r0", "r0"], False),
+        (["a_R1_001.fq", "a_R2_001.fq"], ["r 1:N:0", "r 2:N:0"], True),
+        (["SRR1_1.fq", "SRR1_2.fq"], ["SRR1.1", "SRR1.1"], True),
+        (["a.2", "a.1"], ["read/2", "read/1"], True),
+        (["a_r1.fq", "a_r2.fq"], ["read", "read"], True),
+        (["run_1.fq", "run_2.fq"], ["one", "another"], False),
+        (["rep_1.fq", "rep_2.fq"], ["r0/1", "r0/1"], False),
+        (["bin.1.fa", "bin.2.fa"], ["contig_1", "contig_1"], False),
+        (["simulated1.fq", "simulated2.fq"], ["r0", "r0"], False),
     ],
 )
 def test_mates_that_are_pooled_as_single_reads_are_pointed_out(tmp_path, files, reads, warns):
     paths = [tmp_path / name for name in files]
     for path, name in zip(paths, reads, strict=True):
-        path.write_text(f">{name}\nACGT\n")
+        path.write_text(f">{name}\nA\n" if path.suffix == ".fa" else f"@{name}\nA\n+\nI\n")
     expected = pytest.warns(GenstoreWarning, match="look like mates") if warns else nullcontext()
     with expected, Sample(paths) as sample:
         assert [len(batch) for batch in sample.batches()] == [1, 1]

@@ -1,4 +1,5 @@
 import gzip
+import json
 import random
 import shutil
 from pathlib import Path
@@ -269,6 +270,11 @@ def test_the_command_prints_the_species_if_no_output_is_named(folder, capsys):
     header, *rows = capsys.readouterr().out.splitlines()
     assert "abundance" in header
     assert str(HOST) in [row.split()[1] for row in rows]
+
+
+def test_a_report_on_standard_output_stands_alone(folder, capfd):
+    assert main(["profile", str(folder / "db"), str(folder / "a.fq"), "--report", "-"]) == 0
+    assert json.loads(capfd.readouterr().out)["seconds"] > 0
 
 
 def test_the_command_writes_every_format(folder, tmp_path, monkeypatch, capsys):
