@@ -7,6 +7,7 @@ import pytest
 
 import genstore as gs
 from genstore.io import fastx
+from genstore.stages.filtering import choosing
 from tests.helpers import mutate, random_dna, write_fasta, write_fastq
 
 GENOME = random_dna(50_000, 1)
@@ -78,3 +79,9 @@ def test_a_drive_program_refuses_reads_that_its_default_would_lose(tmp_path):
     program = gs.filter_program(write_fasta(tmp_path / "ref.fa", [GENOME]), mode="nm")
     with pytest.raises(gs.InputError, match=r"holds short reads.*preset='sr'"):
         program.run(write_fastq(tmp_path / "r.fq", SHORT))
+
+
+@pytest.mark.parametrize(("longer", "problem"), [(250, "short reads"), (5000, None)])
+def test_a_later_batch_of_which_half_is_short_goes_by_its_median(longer, problem):
+    lengths = np.repeat([100, longer], 50)
+    assert choosing.misfit([choosing.LONG], lengths, first=False) == problem

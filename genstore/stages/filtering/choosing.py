@@ -38,7 +38,7 @@ def misfit(presets: Sequence[Preset], lengths: Int64s, first: bool) -> str | Non
         return f"long reads, of up to {longest:,} bases" if longest > _TOO_LONG_FOR_SR else None
     if any(preset.short_reads for preset in presets):
         return None
-    later = _ENOUGH_READS <= len(lengths) < 2 * np.count_nonzero(lengths <= _NEEDS_SR)
+    later = len(lengths) >= _ENOUGH_READS and np.median(lengths) <= _NEEDS_SR
     return "short reads" if (_are_short(lengths) if first else later) else None
 
 
